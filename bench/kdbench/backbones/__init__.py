@@ -1,0 +1,1 @@
+"""Networks from an input to a feature vector, one file for each family."""

@@ -1,0 +1,55 @@
+"""The simple fully convolutional network: blocks of convolution, batch norm, max pool and ReLU."""
+
+import itertools
+from typing import ClassVar
+
+from torch import Tensor, nn
+
+from kdbench.backbones.base import Backbone
+from kdbench.registry import register
+
+
+def block(inputs: int, outputs: int) -> nn.Module:
+    return nn.Sequential(
+        nn.Conv3d(inputs, outputs, 3, padding=1, bias=False),
+        nn.BatchNorm3d(outputs),
+        nn.MaxPool3d(2),
+        nn.ReLU(inplace=True),
+    )
+
+
+@register
+class SFCN(Backbone):
+    """The simple fully convolutional network, with five blocks."""
+
+    name = "sfcn"
+    version = 1
+    citation = (
+        "Peng et al. 2021, Accurate Brain Age Prediction with Lightweight Deep Neural Networks"
+    )
+    needs = frozenset({"volumes"})
+    smallest_side = 32
+    channels: ClassVar[tuple[int, ...]] = (32, 64, 128, 256, 256)
+
+    def __init__(self, input_shape: tuple[int, ...]) -> None:
+        super().__init__(input_shape)
+        self.layers = nn.Sequential(
+            *itertools.starmap(block, itertools.pairwise((input_shape[0], *self.channels))),
+            nn.Conv3d(self.channels[-1], self.width, 1, bias=False),
+            nn.BatchNorm3d(self.width),
+            nn.ReLU(),
+        )
+
+    def forward(self, volumes: Tensor) -> Tensor:
+        maps: Tensor = self.layers(volumes)
+        return maps.mean(dim=(2, 3, 4))
+
+
+@register
+class SlimSFCN(SFCN):
+    """A narrow SFCN with four blocks, for laptops."""
+
+    name = "sfcn-slim"
+    version = 1
+    smallest_side = 16
+    channels = (16, 32, 64, 64)

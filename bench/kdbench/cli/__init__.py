@@ -1,0 +1,18 @@
+"""The command line. Commands import their work late, so that `--help` is quick."""
+
+import sys
+
+from kdbench.errors import JobsFailed, UserError
+
+
+def main() -> None:
+    from kdbench.cli.commands import app
+
+    try:
+        app(prog_name="kdbench")
+    except (UserError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except JobsFailed as error:
+        print(error, file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,51 @@
+"""Options that several commands share."""
+
+import tomllib
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from kdbench.errors import UserError
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+
+
+class Part(StrEnum):
+    test = "test"
+    validation = "validation"
+
+
+Suite = Annotated[str, Argument(help="A built-in suite (see `list`) or a TOML file.")]
+Data = Annotated[list[Path], Option(help="A folder or a table. Repeat it to pool several.")]
+Workspace = Annotated[
+    Path | None,
+    Option(help="Where results are kept. Default: $KDBENCH_WORKSPACE, else ./kdbench-workspace."),
+]
+Assignments = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Set a key of the suite: training.epochs=10."),
+]
+Workers = Annotated[
+    int | None, Option(min=1, help="Parallel processes. Default: one for each GPU, or core.")
+]
+OutputFormat = Annotated[Format, Option("--format", case_sensitive=False)]
+Split = Annotated[Part, Option(help="`validation` tries ideas without a look at test data.")]
+
+
+def settings_from(assignments: list[str] | None) -> dict[str, Any]:
+    """A value is TOML, or else plain text."""
+    settings = {}
+    for assignment in assignments or []:
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals or not key:
+            raise UserError(f"--set takes KEY=VALUE, as in training.epochs=10, not '{assignment}'.")
+        try:
+            settings[key] = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            settings[key] = text
+    return settings

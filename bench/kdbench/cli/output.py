@@ -1,0 +1,77 @@
+"""Results on stdout or in a file."""
+
+import inspect
+import io
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+from rich import box
+from rich.console import Console, Group
+from rich.table import Table
+from rich.text import Text
+
+from kdbench.api import joined
+from kdbench.cli.options import Format
+from kdbench.files import atomic
+from kdbench.registry import known
+from kdbench.runner.suite import built_in_suites, load_suite
+from kdbench.spreadsheet import to_csv
+
+if TYPE_CHECKING:
+    from kdbench_leaderboard.standings import Standings
+
+FILE_COLUMNS = 120
+
+
+def show_standings(
+    tables: Sequence["Standings"], form: Format = Format.table, file: Path | None = None
+) -> None:
+    from kdbench_leaderboard.terminal import render
+
+    if form == Format.csv:
+        text = to_csv(joined(tables))
+    else:
+        console = Console(file=io.StringIO(), width=FILE_COLUMNS) if file else Console()
+        with console.capture() as capture:
+            console.print(Group(*map(render, tables)))
+        text = capture.get()
+    if file is None:
+        sys.stdout.write(text)
+        return
+    with atomic(file) as partial:
+        partial.write_text(text, encoding="utf-8", newline="")
+
+
+def show_table(frame: pd.DataFrame, form: Format) -> None:
+    if form == Format.csv:
+        sys.stdout.write(to_csv(frame))
+        return
+    # Plain columns: a cohort has thousands of rows, and paths are too long to wrap well.
+    cells = frame.round(1).astype(object).fillna("").astype(str)
+    widths = [max(len(name), *map(len, cells[name])) for name in cells]
+    for row in [list(cells), *cells.to_numpy()]:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def show_catalogue() -> None:
+    suites = {name: load_suite(name).file.description for name in built_in_suites()}
+    described = {
+        kind: {
+            name: (inspect.getdoc(found) or "").partition("\n")[0]
+            for name, found in known(kind).items()
+        }
+        for kind in ("task", "method", "backbone")
+    }
+    sections = {"Tasks": described["task"], "Suites": suites}
+    sections |= {"Methods": described["method"], "Backbones": described["backbone"]}
+    table = Table(box=box.SIMPLE, show_header=False, show_edge=False, padding=0)
+    table.add_column(no_wrap=True)
+    for title, entries in sections.items():
+        table.add_row(Text(title, "bold"))
+        for name, description in entries.items():
+            table.add_row(Text(f"  {name} ", "cyan"), Text(description))
+        table.add_section()
+    Console().print(table)

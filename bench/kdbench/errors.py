@@ -1,0 +1,27 @@
+"""The error that users see as one message, with no traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UserError(Exception):
+    """A mistake that the user can mend. The message names the cause and the mend."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
+    """An error for a name that is not among `known`, with the nearest one as a suggestion."""
+    choices = sorted(known)
+    nearest = difflib.get_close_matches(name.lower(), choices, n=1)
+    suggestion = f" Did you mean '{nearest[0]}'?" if nearest else ""
+    return UserError(
+        f"Unknown {kind} '{name}'.{suggestion} Choose from: {', '.join(choices) or 'none'}."
+    )
+
+
+class JobsFailed(Exception):
+    """Some jobs failed. The others are finished and published."""
+
+    def __init__(self, causes: dict[str, str]) -> None:
+        lines = "".join(f"\n  {label}: {cause}" for label, cause in causes.items())
+        super().__init__(f"{len(causes)} job(s) did not finish:{lines}")
+        self.causes = causes

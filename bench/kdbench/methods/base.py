@@ -1,0 +1,108 @@
+"""What a method is. It owns no loop and no optimiser; its fields are its parameters."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from torch import Tensor, nn
+
+from kdbench.methods.codings import Coding
+from kdbench.registry import Component, Kind
+from kdbench.settings import Settings
+
+if TYPE_CHECKING:
+    from kdbench.training.batches import Batches
+
+
+@dataclass(frozen=True)
+class Output:
+    """What a network makes of a batch: (batch, coding width) and (batch, features)."""
+
+    logits: Tensor
+    features: Tensor
+
+
+@dataclass(frozen=True)
+class Step:
+    """All that a loss may see of one batch. Tensors are float32, on the training device."""
+
+    student: Output
+    targets: Tensor
+    coding: Coding
+    # Each sample's position in the training part, for methods that keep state per sample.
+    indices: Tensor
+    # Counted from 1.
+    epoch: int
+    epochs: int
+    state: nn.Module
+    replayed: Output | None = None
+
+    @property
+    def teacher(self) -> Output:
+        """The frozen teacher's output for the same augmented samples."""
+        if self.replayed is None:
+            raise TypeError("This method has no teacher: name one in its teacher() method.")
+        return self.replayed
+
+    def label_loss(self) -> Tensor:
+        return self.coding.label_loss(self.student.logits, self.targets)
+
+    def distillation_loss(self, temperature: float) -> Tensor:
+        return self.coding.distillation(self.student.logits, self.teacher.logits, temperature)
+
+
+class Entrant(Settings, Component, ABC):
+    """Anything that can be a row of the leaderboard: a method or a floor."""
+
+    kind: ClassVar[Kind] = "method"
+    # Defaults that differ on some backbones.
+    backbone_defaults: ClassVar[dict[str, dict[str, Any]]] = {}
+
+
+class Method(Entrant):
+    """A way to train a network."""
+
+    def teacher(self) -> str | None:
+        """The method to learn from, trained on the same backbone, fold and seed."""
+        return None
+
+    def state(self, coding: Coding, samples: int) -> nn.Module:
+        """State of the method's own: buffers are checkpointed, and parameters trained too."""
+        return nn.Module()
+
+    def loss(self, step: Step) -> dict[str, Tensor]:
+        """Named terms, each (batch,). The loop logs each one's mean, and minimises their sum."""
+        return {"label": step.label_loss()}
+
+    def observe(self, step: Step) -> dict[str, Tensor]:
+        """Called after each step, without gradients, to update state and name values to log."""
+        return {}
+
+
+class CodingMethod(Method):
+    """A method that brings its own coding of the target."""
+
+    @abstractmethod
+    def coding(self, targets: Tensor) -> Coding:
+        """The coding, fitted to the training targets."""
+
+
+class DerivedMethod(Method):
+    """A method that adds to another, whose coding it takes. That lets it serve any task."""
+
+    # Left empty, it is the task's choice: `ldl` for brain age.
+    base: str = ""
+
+
+class Floor(Entrant):
+    """A simple model without a backbone, which any useful network has to beat."""
+
+    @abstractmethod
+    def fit(self, train: Batches, validation: Batches) -> dict[str, Tensor]:
+        """The fitted model, as tensors."""
+
+    @abstractmethod
+    def predict(self, model: dict[str, Tensor], part: Batches) -> Tensor:
+        """One prediction for each sample."""

@@ -1,0 +1,62 @@
+"""A job is one training, named by its content."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import torch
+
+from kdbench.hashing import digest
+from kdbench.methods.base import Method
+from kdbench.metrics import Metric
+from kdbench.runner.rows import Row
+from kdbench.runner.task import Part
+from kdbench.training.batches import Stream
+from kdbench.training.loop import LOOP_VERSION, Training
+from kdbench.training.network import Network
+from kdbench.training.recipe import Recipe
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """It holds nothing of the test part, so nothing that trains it can see any."""
+
+    row: Row
+    fold: str
+    # None for a floor, which leaves nothing to chance.
+    seed: int | None
+    train: Part
+    validation: Part
+    recipe: Recipe
+    # The task's fingerprint and augmentation settings.
+    task: dict[str, Any]
+    metric: Metric
+    teacher: "Job | None"
+
+    @cached_property
+    def id(self) -> str:
+        content = [self.row.content, self.train.digest, self.validation.digest]
+        if self.row.backbone:
+            content += [self.fold, str(self.seed), self.recipe.content(), self.task]
+            content += [f"loop {LOOP_VERSION}", self.teacher.id if self.teacher else ""]
+        return digest(content)
+
+    @property
+    def label(self) -> str:
+        if not self.row.backbone:
+            return f"{self.row.name}, fold {self.fold}"
+        return f"{self.row.name} on {self.row.backbone_name}, fold {self.fold}, seed {self.seed}"
+
+    @property
+    def training(self) -> Training:
+        row = self.row
+        assert isinstance(row.entrant, Method) and row.coder and row.backbone
+        assert self.seed is not None
+        stream = Stream(self.fold, self.seed, student=self.teacher is not None)
+        return Training(row.entrant, row.coder, row.backbone, self.recipe, stream, self.metric)
+
+    def network(self, weights: dict[str, torch.Tensor], device: torch.device) -> Network:
+        targets = torch.tensor(self.train.samples["target"].to_numpy(), dtype=torch.float32)
+        network = self.training.network(self.train.input_shape, targets, device)
+        network.load_state_dict(weights)
+        return network

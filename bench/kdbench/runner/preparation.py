@@ -1,0 +1,69 @@
+"""What the engine lends a task to prepare its data: a cache folder, file digests and workers."""
+
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import psutil
+from loky import cpu_count
+
+from kdbench.errors import UserError
+from kdbench.files import read_json, write_json
+from kdbench.hashing import file_digest
+from kdbench.runner.display import Bars
+from kdbench.runner.workers import WorkerDied, Workers
+
+
+@dataclass(frozen=True)
+class Preparation:
+    folder: Path
+    workers: int | None = None
+
+    def digests(self, paths: Sequence[Path]) -> dict[Path, str]:
+        """Each file's content digest. A file is read again only when it has been touched."""
+        index = self.folder / "digests.json"
+        stored = read_json(index) if index.exists() else {}
+        stamps = {path: _stamp(path) for path in paths}
+        stale = [path for path in stamps if stored.get(str(path), [None])[0] != stamps[path]]
+        if stale:
+            with ThreadPoolExecutor() as pool:
+                for path, found in zip(stale, pool.map(file_digest, stale), strict=True):
+                    stored[str(path)] = [stamps[path], found]
+            write_json(index, stored)
+        return {path: stored[str(path)][1] for path in paths}
+
+    def run(self, title: str, work: Mapping[str, Callable[[], None]], gigabytes: float) -> None:
+        """Do named pieces of work that each need so much memory, in parallel, under a bar.
+
+        They leave their results in files. An error stops them all, because to go on without a
+        piece would change the data by chance.
+        """
+        if not work:
+            return
+        fitting = int(psutil.virtual_memory().available / 1e9 / gigabytes)
+        count = self.workers or max(1, min(cpu_count(), fitting))
+        waiting = deque(work)
+        with Workers(["cpu"] * count) as workers, Bars(title, len(work)) as bars:
+            while waiting or workers.busy:
+                while waiting and workers.free:
+                    name = waiting.popleft()
+                    workers.start(name, partial(_without_device, work[name]))
+                for name, outcome in workers.finished():
+                    if isinstance(outcome, WorkerDied | MemoryError):
+                        raise UserError(f"Could not prepare {name}. {WorkerDied()}")
+                    if isinstance(outcome, BaseException):
+                        raise outcome
+                    bars.advance()
+
+
+def _stamp(path: Path) -> list[int]:
+    # The change time moves even when a copy keeps the modification time.
+    status = path.stat()
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+
+
+def _without_device(work: Callable[[], None], device: str) -> None:
+    work()

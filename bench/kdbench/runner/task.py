@@ -1,0 +1,124 @@
+"""What a task is: how a problem's data is read, split, batched and scored."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import pandas as pd
+
+from kdbench.metrics import Metric
+from kdbench.registry import Component, Kind
+from kdbench.settings import Settings
+
+if TYPE_CHECKING:
+    import torch
+
+    from kdbench.runner.preparation import Preparation
+    from kdbench.training.batches import Batches
+
+OK = "ok"
+
+
+@dataclass(frozen=True)
+class Part:
+    """The training, validation or test part of a fold. It travels to workers as a pickle."""
+
+    # A row for each sample: `sample`, `group`, `target`, and any columns of the task's own.
+    samples: pd.DataFrame
+    # Changes whenever a sample's name, input or target does.
+    digest: str
+    input_shape: tuple[int, ...]
+    open: Callable[[torch.device], Batches]
+
+
+@dataclass(frozen=True)
+class Fold:
+    name: str
+    train: Part
+    validation: Part
+    test: Part
+
+    @property
+    def parts(self) -> dict[str, Part]:
+        return {"train": self.train, "validation": self.validation, "test": self.test}
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Prepared data, split into folds."""
+
+    folds: Sequence[Fold]
+    # Changes with any sample's input or columns, and not with the split.
+    digest: str
+    simulated: bool
+    # For the head of a table: how the data was split, and why its scores may flatter, if they do.
+    protocol: str
+    caveat: str = ""
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """A row for each thing found, with a `status` that is `ok` or the reason to leave it out."""
+
+    table: pd.DataFrame
+    summary: str
+
+
+class Task(Component, ABC):
+    """Suite files that lie beside a task's module are its built-in suites."""
+
+    kind: ClassVar[Kind] = "task"
+    # What methods and backbones may ask for in their `needs`.
+    traits: ClassVar[frozenset[str]]
+    baseline: ClassVar[str]
+    # The method that derived methods, such as `tf-kd`, build on by default.
+    base: ClassVar[str]
+    # The first one picks the best epoch, ranks the methods and is tested.
+    metrics: ClassVar[tuple[Metric, ...]]
+    # What a `group` of samples is. Groups are the pairs in tests of significance.
+    group: ClassVar[str]
+    # The suite's tables that belong to the task: `data`, `protocol` and `augmentation`.
+    sections: ClassVar[dict[str, type[Settings]]]
+    # The suite that `kdbench demo` runs on what `simulate` writes.
+    demo: ClassVar[str | None] = None
+
+    def __init__(self, **sections: Any) -> None:
+        vars(self).update(sections)
+
+    @abstractmethod
+    def inspect(self, sources: Sequence[Path]) -> Inspection:
+        """What the sources hold, from tables and headers alone."""
+
+    @abstractmethod
+    def prepare(self, sources: Sequence[Path], preparation: Preparation) -> Any:
+        """Turn the sources into cached arrays, and return whatever `split` needs."""
+
+    @abstractmethod
+    def split(self, prepared: Any) -> Dataset:
+        """The folds under the suite's protocol."""
+
+    @classmethod
+    @abstractmethod
+    def describe(cls, samples: pd.DataFrame) -> str:
+        """A few words on the scored samples, for the head of a table."""
+
+    @classmethod
+    def score(cls, predictions: pd.DataFrame) -> dict[str, float]:
+        """Every metric of one job's predictions."""
+        columns = predictions["target"].to_numpy(float), predictions["prediction"].to_numpy(float)
+        return {metric.name: metric.compute(*columns) for metric in cls.metrics}
+
+    @classmethod
+    def score_groups(cls, predictions: pd.DataFrame) -> pd.Series:
+        """The first metric of one method's predictions, by group, fold and seed."""
+        cells = predictions.groupby(["group", "fold", "seed"])
+        return cells.apply(lambda cell: cls.score(cell)[cls.metrics[0].name])
+
+    @classmethod
+    def simulate(cls, folder: Path) -> Path:
+        """Write simulated data, always the same, and return the source to read it from."""
+        raise NotImplementedError

@@ -1,0 +1,1 @@
+"""All that touches MLflow, and the records that are kept there."""

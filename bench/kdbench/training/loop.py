@@ -1,0 +1,193 @@
+"""The training loop."""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from kdbench.backbones.base import Backbone
+from kdbench.files import atomic
+from kdbench.methods.base import CodingMethod, Method, Output, Step
+from kdbench.metrics import Metric
+from kdbench.training.batches import Batches, Stream, each_input
+from kdbench.training.network import Network
+from kdbench.training.recipe import Recipe
+
+# Raise it when a change to the loop, the head or the streams changes the weights.
+LOOP_VERSION = 1
+
+# A teacher's outputs for every training sample, as augmented in the given epoch.
+Teacher = Callable[[int], Output]
+
+
+class Diverged(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Training:
+    """All that decides a network's weights, apart from its data and its teacher."""
+
+    method: Method
+    # The method itself, or the one that it is derived from.
+    coder: CodingMethod
+    backbone: type[Backbone]
+    recipe: Recipe
+    stream: Stream
+    metric: Metric
+
+    def network(self, input_shape: tuple[int, ...], targets: Tensor, on: torch.device) -> Network:
+        """The untrained network, with its coding fitted to the training targets."""
+        torch.manual_seed(self.stream.seed_for("weights"))
+        network = Network(self.backbone(input_shape), self.coder.coding(targets.cpu()))
+        return network.place(on, self.recipe.mixed_precision)
+
+
+@dataclass
+class Progress:
+    """The curves so far, with one entry for each epoch, and the best epoch's weights."""
+
+    history: list[dict[str, float]] = field(default_factory=list)
+    seconds: float = 0
+    best_epoch: int = 0
+    best_cost: float = math.inf
+    weights: dict[str, Tensor] = field(default_factory=dict)
+
+
+class Trainer:
+    def __init__(
+        self, training: Training, train: Batches, validation: Batches, teacher: Teacher | None
+    ) -> None:
+        self.training, self.recipe = training, training.recipe
+        self.train, self.validation, self.teacher = train, validation, teacher
+        device = train.targets.device
+        self.network = training.network(train.input_shape, train.targets, device)
+        self.state = training.method.state(self.network.coding, len(train)).to(device)
+        self.optimiser = torch.optim.Adam(
+            nn.ModuleList([self.network, self.state]).parameters(),
+            weight_decay=self.recipe.weight_decay,
+            fused=True,
+        )
+        self.scaler = torch.GradScaler(enabled=self.network.half_type == torch.float16)
+        self.progress = Progress()
+
+    def run(
+        self, checkpoint: Path, report: Callable[[Progress], None] = lambda progress: None
+    ) -> Progress:
+        """Train to the last epoch, continuing from the checkpoint if there is one."""
+        if checkpoint.exists():
+            self._load(checkpoint)
+        saved_at = time.monotonic()
+        while len(self.progress.history) < self.recipe.epochs:
+            if time.monotonic() - saved_at >= self.recipe.checkpoint_seconds:
+                self._save(checkpoint)
+                saved_at = time.monotonic()
+            self._epoch(len(self.progress.history) + 1)
+            report(self.progress)
+        return self.progress
+
+    def _epoch(self, epoch: int) -> None:
+        started = time.monotonic()
+        curves = self._train(epoch) | self._validate()
+        if not all(map(math.isfinite, (curves["train_loss"], curves["validation_loss"]))):
+            raise Diverged(
+                f"The loss is no longer finite in epoch {epoch}. Lower training.learning_rate."
+            )
+        metric, progress = self.training.metric, self.progress
+        cost = curves[f"validation_{metric.name}"] * (-1 if metric.higher_is_better else 1)
+        if self.recipe.select == "loss":
+            cost = curves["validation_loss"]
+        # Where validation data cannot be scored, the last epoch is kept.
+        if cost < progress.best_cost or math.isnan(cost):
+            progress.best_epoch, progress.best_cost = epoch, min(progress.best_cost, cost)
+            progress.weights = {
+                name: tensor.clone(memory_format=torch.contiguous_format)
+                for name, tensor in self.network.state_dict().items()
+            }
+        progress.history.append(curves)
+        progress.seconds += time.monotonic() - started
+
+    def _train(self, epoch: int) -> dict[str, float]:
+        stream, part = self.training.stream, self.train
+        # Reseeding here makes dropout resume exactly, with no generator state to save.
+        torch.manual_seed(stream.seed_for("layers", epoch))
+        noise = stream.noise(part, epoch)
+        batches = stream.batches(part, epoch, self.recipe.batch_size)
+        taught = self.teacher(epoch) if self.teacher else None
+        self.network.train()
+        logged: dict[str, list[Tensor]] = defaultdict(list)
+        for number, indices in enumerate(batches):
+            rate = self.recipe.rate_at(epoch - 1 + number / len(batches))
+            step = Step(
+                student=self.network(part.augmented(indices, noise[indices])),
+                targets=part.targets[indices],
+                coding=self.network.coding,
+                indices=indices,
+                epoch=epoch,
+                epochs=self.recipe.epochs,
+                state=self.state,
+                replayed=taught and Output(taught.logits[indices], taught.features[indices]),
+            )
+            for name, values in self._step(step, rate).items():
+                logged[name].append(values)
+        # Values are read once an epoch, since each reading makes a GPU wait.
+        joined = {name: torch.cat(values) for name, values in logged.items()}
+        score = self._score(part.targets[torch.cat(batches)], joined.pop("prediction"))
+        curves = {f"train_{name}": values.mean().item() for name, values in joined.items()}
+        return curves | {f"train_{self.training.metric.name}": score, "learning_rate": rate}
+
+    def _step(self, step: Step, rate: float) -> dict[str, Tensor]:
+        """Update the weights, and give the values to log for each sample."""
+        method = self.training.method
+        terms = method.loss(step)
+        loss = torch.stack(list(terms.values())).sum(dim=0)
+        self.optimiser.param_groups[0]["lr"] = rate
+        self.scaler.scale(loss.mean()).backward()
+        self.scaler.step(self.optimiser)
+        self.scaler.update()
+        self.optimiser.zero_grad()
+        seen = Output(step.student.logits.detach(), step.student.features.detach())
+        with torch.no_grad():
+            return {
+                "loss": loss.detach(),
+                **{f"loss_{name}": term.detach() for name, term in terms.items()},
+                **method.observe(replace(step, student=seen)),
+                "prediction": step.coding.predict(seen.logits),
+            }
+
+    def _validate(self) -> dict[str, float]:
+        coding, targets = self.network.coding, self.validation.targets
+        logits = self.network.outputs(each_input(self.validation, self.recipe.batch_size)).logits
+        return {
+            "validation_loss": coding.label_loss(logits, targets).mean().item(),
+            f"validation_{self.training.metric.name}": self._score(targets, coding.predict(logits)),
+        }
+
+    def _score(self, targets: Tensor, predictions: Tensor) -> float:
+        return self.training.metric.compute(
+            targets.double().cpu().numpy(), predictions.double().cpu().numpy()
+        )
+
+    def _stateful(self) -> dict[str, Any]:
+        return {"network": self.network, "state": self.state, "optimiser": self.optimiser}
+
+    def _save(self, checkpoint: Path) -> None:
+        content = {name: holder.state_dict() for name, holder in self._stateful().items()}
+        content |= {"scaler": self.scaler.state_dict(), "progress": vars(self.progress)}
+        with atomic(checkpoint) as partial:
+            torch.save(content, partial)
+
+    def _load(self, checkpoint: Path) -> None:
+        content = torch.load(checkpoint, map_location="cpu", weights_only=True)
+        for name, holder in self._stateful().items():
+            holder.load_state_dict(content[name])
+        # Empty if it was written on a device that needs no scaling.
+        if content["scaler"]:
+            self.scaler.load_state_dict(content["scaler"])
+        self.progress = Progress(**content["progress"])

@@ -1,0 +1,52 @@
+"""A backbone with the head and coding of a method."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+
+from kdbench.backbones.base import Backbone
+from kdbench.methods.base import Output
+from kdbench.methods.codings import Coding
+
+MEMORY_FORMATS = {4: torch.channels_last, 5: torch.channels_last_3d}
+
+
+class Network(nn.Module):
+    def __init__(self, backbone: Backbone, coding: Coding) -> None:
+        super().__init__()
+        self.backbone = backbone
+        self.head = nn.Sequential()
+        for _ in range(backbone.head_layers - 1):
+            self.head.extend([nn.Linear(backbone.width, backbone.width), nn.ReLU()])
+        self.head.append(nn.Linear(backbone.width, coding.width))
+        self.coding = coding
+        self.half_type: torch.dtype | None = None
+
+    def place(self, device: torch.device, mixed_precision: bool) -> "Network":
+        """Move to the device, channels last. On CUDA, the backbone may then run in 16 bits."""
+        self.to(device)
+        for parameter in self.parameters():
+            if parameter.dim() in MEMORY_FORMATS:
+                parameter.data = parameter.data.to(memory_format=MEMORY_FORMATS[parameter.dim()])
+        if mixed_precision and device.type == "cuda":
+            native = torch.cuda.is_bf16_supported(including_emulation=False)
+            self.half_type = torch.bfloat16 if native else torch.float16
+        return self
+
+    def forward(self, inputs: Tensor) -> Output:
+        with torch.autocast(inputs.device.type, self.half_type, self.half_type is not None):
+            features = self.backbone(inputs)
+        # The head stays in float32: bfloat16 would round a prediction to a part in 256.
+        features = features.float()
+        return Output(self.head(features), features)
+
+    @torch.no_grad()
+    def outputs(self, batches: Iterable[Tensor]) -> Output:
+        """The joined outputs for some batches of inputs, in evaluation mode."""
+        self.eval()
+        each = [self(inputs) for inputs in batches]
+        return Output(
+            torch.cat([output.logits for output in each]),
+            torch.cat([output.features for output in each]),
+        )

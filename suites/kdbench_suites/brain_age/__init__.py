@@ -1,0 +1,1 @@
+"""Brain age from T1-weighted MRI."""

@@ -1,0 +1,82 @@
+"""One scan's prepared arrays in the workspace, named by the content of its file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kdbench.files import atomic, read_json, write_json
+from kdbench.hashing import digest, file_digest
+from kdbench_suites.brain_age.grid import FULL_VOXEL_MM
+from kdbench_suites.brain_age.scans import UnusableScan, read_scan
+
+# Raise it when preprocessing gives other arrays or verdicts.
+PREPROCESSING_VERSION = 1
+# Real scans score above 0.93 and 0.45. With a wrong orientation they score below 0.2 on the second.
+LOWEST_DICE = 0.88
+LOWEST_CORRELATION = 0.3
+
+
+@dataclass(frozen=True)
+class CachedScan:
+    source: Path
+    content: tuple[str, ...]
+    preprocessed: bool
+    folder: Path
+
+    def array(self, voxel_mm: int) -> Path:
+        key = digest([self.content, self.preprocessed, PREPROCESSING_VERSION])
+        return self.folder / f"{key}-{voxel_mm}mm.npy"
+
+    def report(self, voxel_mm: int) -> dict[str, Any] | None:
+        """The array's `digest` and scores, and a `problem` if it cannot be used. None until made."""
+        array = self.array(voxel_mm)
+        if not array.with_suffix(".json").exists():
+            return None
+        report: dict[str, Any] = read_json(array.with_suffix(".json"))
+        return report if "digest" not in report or array.exists() else None
+
+    def prepare(self, voxel_mm: int) -> None:
+        try:
+            volume, report = self._make(voxel_mm)
+            if np.abs(volume).max() > np.finfo(np.float16).max:
+                raise UnusableScan("its values are past 65504; z-score preprocessed volumes")
+            with atomic(self.array(voxel_mm)) as partial:
+                np.save(partial, np.ascontiguousarray(volume, dtype=np.float16))
+            report = report | {"digest": file_digest(self.array(voxel_mm))}
+        except UnusableScan as reason:
+            report = {"problem": str(reason)}
+        write_json(self.array(voxel_mm).with_suffix(".json"), report)
+
+    def _make(self, voxel_mm: int) -> tuple[NDArray[np.float32], dict[str, Any]]:
+        from kdbench_suites.brain_age.preprocessing.resampling import to_grid
+
+        if self.preprocessed:
+            scan = read_scan(self.source)
+            return to_grid(scan.voxels, scan.spacing, voxel_mm), {}
+        if voxel_mm == FULL_VOXEL_MM:
+            return self._register()
+        # The full-size array is kept, so that another resolution needs no new registration.
+        if self.report(FULL_VOXEL_MM) is None:
+            self.prepare(FULL_VOXEL_MM)
+        report = self.report(FULL_VOXEL_MM) or {}
+        if "digest" not in report:
+            raise UnusableScan(report["problem"])
+        full = np.load(self.array(FULL_VOXEL_MM))
+        return to_grid(full, np.full(3, FULL_VOXEL_MM), voxel_mm), report
+
+    def _register(self) -> tuple[NDArray[np.float32], dict[str, Any]]:
+        from kdbench_suites.brain_age.preprocessing.raw import preprocess
+
+        registered = preprocess(read_scan(self.source))
+        report: dict[str, Any] = {"dice": registered.dice, "correlation": registered.correlation}
+        if not (registered.dice >= LOWEST_DICE and registered.correlation >= LOWEST_CORRELATION):
+            report["problem"] = (
+                f"registers badly: Dice {registered.dice:.2f} and correlation "
+                f"{registered.correlation:.2f} with the template, where {LOWEST_DICE} and "
+                f"{LOWEST_CORRELATION} are needed; check that it is a T1 of a whole brain, "
+                "and its orientation"
+            )
+        return registered.volume, report

@@ -1,0 +1,65 @@
+"""Preparing a cohort's scans in parallel, and leaving out those that fail."""
+
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+
+import pandas as pd
+
+from kdbench.errors import UserError
+from kdbench.runner.display import say
+from kdbench.runner.preparation import Preparation
+from kdbench.runner.task import OK
+from kdbench_suites.brain_age.cohort import leave_out_copies
+from kdbench_suites.brain_age.grid import FULL_VOXEL_MM
+from kdbench_suites.brain_age.preprocessing.cache import CachedScan
+from kdbench_suites.brain_age.preprocessing.contact_sheet import Thumbnail, write_contact_sheet
+from kdbench_suites.brain_age.scans import files_of
+from kdbench_suites.brain_age.settings import Data
+
+WORKER_GIGABYTES = 3
+
+
+def prepare_cohort(cohort: pd.DataFrame, data: Data, preparation: Preparation) -> pd.DataFrame:
+    """The cohort with each usable scan's `array` and its `digest`."""
+    paths = cohort.loc[cohort["status"] == OK, "path"].map(Path)
+    digests = preparation.digests([file for path in paths for file in files_of(path)])
+    folder = preparation.folder / "scans"
+    scans = {
+        row: CachedScan(path, tuple(digests[f] for f in files_of(path)), data.preprocessed, folder)
+        for row, path in paths.items()
+    }
+    missing = [scan for scan in scans.values() if scan.report(data.voxel_mm) is None]
+    if missing and not data.preprocessed and not all(map(find_spec, ("deepbet", "SimpleITK"))):
+        raise UserError('Raw scans need the mri extra. In the source: pip install ".[mri]"')
+    work = {str(scan.source): partial(scan.prepare, data.voxel_mm) for scan in missing}
+    preparation.run("Preparing scans", work, WORKER_GIGABYTES)
+
+    reports = pd.DataFrame(
+        [scan.report(data.voxel_mm) for scan in scans.values()],
+        index=paths.index,
+        columns=["digest", "dice", "correlation", "problem"],
+    )
+    reports["array"] = [scan.array(data.voxel_mm) for scan in scans.values()]
+    cohort = cohort.join(reports)
+    cohort["status"] = cohort["problem"].where(cohort["problem"].notna(), cohort["status"])
+    _show(cohort, scans, data, preparation.folder)
+    return leave_out_copies(cohort, "digest")
+
+
+def _show(cohort: pd.DataFrame, scans: dict[int, CachedScan], data: Data, folder: Path) -> None:
+    """The worst registrations come first."""
+    shown = cohort[cohort["digest"].notna()].sort_values("dice", kind="stable")
+    thumbnails = [
+        Thumbnail(
+            scans[row.Index].array(data.voxel_mm if data.preprocessed else FULL_VOXEL_MM),
+            row.sample if data.preprocessed else f"{row.sample}  Dice {row.dice:.3f}",
+            rejected=row.status != OK,
+        )
+        for row in shown.itertuples()
+    ]
+    if pages := write_contact_sheet(thumbnails, folder):
+        say(f"Contact sheet, page 1 of {len(pages)}: {pages[0]}")
+    if pages and not data.preprocessed:
+        dice = shown["dice"]
+        say(f"Dice with the template: median {dice.median():.3f}, lowest {dice.min():.3f}.")

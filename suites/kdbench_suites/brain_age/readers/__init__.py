@@ -1,0 +1,1 @@
+"""Finding scans and their ages, one file for each layout."""

@@ -1,0 +1,32 @@
+"""The tables of a brain-age suite that belong to the task."""
+
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat
+
+from kdbench.settings import Settings
+
+
+class Data(Settings):
+    # The volumes are already stripped, registered and scaled.
+    preprocessed: bool = False
+    voxel_mm: Literal[2, 4, 8] = 2
+    # The defaults keep out codes for "missing", such as 0 or 999, and ages in months.
+    min_age: NonNegativeFloat = 3
+    max_age: NonNegativeFloat = 110
+
+
+class Protocol(Settings):
+    name: Literal["cross-validation", "leave-one-site-out", "optimistic"] = "cross-validation"
+    folds: int = Field(default=5, ge=2)
+    # The share of a fold's subjects outside its test part.
+    validation_fraction: float = Field(default=0.15, gt=0, le=0.5)
+    seed: int = 0
+
+
+class Augmentation(Settings):
+    # Each is drawn uniformly within plus and minus the value, for each axis.
+    rotation_degrees: float = Field(default=10, ge=0, le=180)
+    shift_mm: NonNegativeFloat = 10
+    # Swap left and right half of the time.
+    mirror: bool = False
