@@ -14,9 +14,10 @@ from kdbench_suites.brain_age.scans import UnusableScan, read_scan
 
 # Raise it when preprocessing gives other arrays or verdicts.
 PREPROCESSING_VERSION = 1
-# Real scans score above 0.93 and 0.45. With a wrong orientation they score below 0.2 on the second.
-LOWEST_DICE = 0.88
-LOWEST_CORRELATION = 0.3
+# Sound scans score above 0.93 and, even with very large ventricles, 0.28. A wrong orientation or
+# contrast gives a correlation below 0.2.
+LOWEST_DICE = 0.9
+LOWEST_CORRELATION = 0.23
 
 
 @dataclass(frozen=True)

@@ -89,8 +89,8 @@ def _register(brain: Any, outline: Any) -> Any:
     template, template_mask = _template()
     affine = sitk.AffineTransform(
         sitk.CenteredTransformInitializer(
-            template,
-            brain,
+            _in_radii(template),
+            _in_radii(brain),
             sitk.AffineTransform(3),
             sitk.CenteredTransformInitializerFilter.MOMENTS,
         )
@@ -103,17 +103,28 @@ def _register(brain: Any, outline: Any) -> Any:
         registration.SetMetricAsCorrelation()
         registration.SetInterpolator(sitk.sitkLinear)
         registration.SetOptimizerAsRegularStepGradientDescent(
-            learningRate=voxel_mm / 4,
-            minStep=voxel_mm / 100,
+            learningRate=voxel_mm / 4 / BRAIN_RADIUS_MM,
+            minStep=voxel_mm / 100 / BRAIN_RADIUS_MM,
             numberOfIterations=100,
             relaxationFactor=0.7,
             gradientMagnitudeTolerance=1e-12,
         )
-        # A unit of the matrix moves the cortex by the brain's radius, a unit of shift by 1 mm.
-        registration.SetOptimizerScales([BRAIN_RADIUS_MM**2] * 9 + [1] * 3)
         registration.SetInitialTransform(affine, inPlace=True)
-        registration.Execute(_shrink(template, voxel_mm), _shrink(brain, voxel_mm))
+        registration.Execute(*(_in_radii(_shrink(image, voxel_mm)) for image in (template, brain)))
+    affine.SetCenter(np.multiply(affine.GetCenter(), BRAIN_RADIUS_MM).tolist())
+    affine.SetTranslation(np.multiply(affine.GetTranslation(), BRAIN_RADIUS_MM).tolist())
     return affine
+
+
+def _in_radii(image: Any) -> Any:
+    """In this unit, a step of the matrix moves the cortex as far as the same step of the shift.
+
+    ITK sizes a step in raw parameters, whatever their scales, so in mm one can flip the brain.
+    """
+    scaled = sitk.Image(image)
+    scaled.SetSpacing(np.divide(image.GetSpacing(), BRAIN_RADIUS_MM).tolist())
+    scaled.SetOrigin(np.divide(image.GetOrigin(), BRAIN_RADIUS_MM).tolist())
+    return scaled
 
 
 def _shrink(image: Any, voxel_mm: float) -> Any:
