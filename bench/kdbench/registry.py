@@ -57,14 +57,18 @@ def lookup(kind: Kind, name: str) -> Any:
     return components[name]
 
 
-@cache
 def fingerprint(component: type[Component]) -> str:
     """Changes whenever the code's outputs may have, so that its jobs run again."""
     version = vars(component).get("version")
     if version is not None:
         return f"v{version}"
     parents = [parent for parent in component.__bases__ if hasattr(parent, "name")]
-    return digest([file_digest(Path(inspect.getfile(component))), *map(fingerprint, parents)])
+    return digest([_source_digest(inspect.getfile(component)), *map(fingerprint, parents)])
+
+
+@cache
+def _source_digest(file: str) -> str:
+    return file_digest(Path(file))
 
 
 @cache

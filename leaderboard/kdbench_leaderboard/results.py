@@ -51,7 +51,7 @@ def _gather(store: Store, history: list[Published], split: Split) -> Results | N
     like = [(at, record) for at, record in records if record.conditions == latest.conditions]
     rows: dict[tuple[str, str], RowRecord] = {}
     filled: set[tuple[str, str, str, int]] = set()
-    frames = []
+    frames: list[pd.DataFrame] = []
     for published, record in like:
         cells = {
             (row.method, row.backbone, cell.fold, cell.seed)

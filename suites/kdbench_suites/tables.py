@@ -70,14 +70,19 @@ def relative_file(table: Path, text: str) -> Path:
 
 
 def _grids(path: Path) -> Iterator[Grid]:
-    """Each sheet, or the text under each separator."""
+    """Each sheet, or the text under each separator.
+
+    An empty row ends each, unless an open quote has swallowed it.
+    """
     if path.suffix.lower() in SPREADSHEET_SUFFIXES:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(path.read_bytes()))
         for name in workbook.sheet_names:
-            sheet = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
-            yield ([_cell_text(cell) for cell in row] for row in sheet)
+            sheet = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
+            yield ([_cell_text(cell) for cell in row] for row in [*sheet, []])
     else:
-        text = read_text(path)
+        text = read_text(path) + "\n\n"
         for separator in ",;\t|":
             yield csv.reader(io.StringIO(text, ""), delimiter=separator, skipinitialspace=True)
 
@@ -93,18 +98,18 @@ def _rows(path: Path, grid: Grid, columns: Mapping[str, Column]) -> list[TableRo
             break
         if (positions := _positions(path, header, columns)) is None:
             continue
-        rows = []
+        rows, cells = [], header
         for number, cells in numbered:
             if any(cells[len(header) :]):
                 raise UserError(
                     f"Row {number} of {path} has more cells than the header. "
                     "Put quotes around values that hold the separator, such as a decimal comma."
                 )
-            if any("\n" in cell for cell in cells[-1:]) and len(cells) < len(header):
-                raise UserError(f"Row {number} of {path} opens a quote that is never closed.")
             padded = cells + [""] * (len(header) - len(cells))
             if any(cells) and cells != header:
                 rows.append(TableRow(number, {n: padded[at] for n, at in positions.items()}))
+        if cells:
+            raise UserError(f"Row {number} of {path} opens a quote that is never closed.")
         return rows
     return None
 

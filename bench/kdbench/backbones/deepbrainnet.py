@@ -1,6 +1,6 @@
 """Inception-ResNet-v2 (Szegedy et al. 2017) in 3D.
 
-Every layer is padded, where the 2D network trims its borders, so that 48×56×48 fits too.
+The stem trims its borders as the 2D network does. The reductions pad, so that 48×56×48 fits too.
 A pair of 1×n and n×1 convolutions becomes three, one along each axis.
 """
 
@@ -12,11 +12,16 @@ from kdbench.registry import register
 
 
 def unit(
-    inputs: int, outputs: int, kernel: int | tuple[int, int, int] = 1, stride: int = 1
+    inputs: int,
+    outputs: int,
+    kernel: int | tuple[int, int, int] = 1,
+    stride: int = 1,
+    padded: bool = True,
 ) -> nn.Module:
     x, y, z = (kernel,) * 3 if isinstance(kernel, int) else kernel
+    padding = (x // 2, y // 2, z // 2) if padded else 0
     return nn.Sequential(
-        nn.Conv3d(inputs, outputs, (x, y, z), stride, (x // 2, y // 2, z // 2), bias=False),
+        nn.Conv3d(inputs, outputs, (x, y, z), stride, padding, bias=False),
         nn.BatchNorm3d(outputs, eps=1e-3),
         nn.ReLU(inplace=True),
     )
@@ -57,13 +62,13 @@ class Residual(nn.Module):
 
 def stem(channels: int) -> list[nn.Module]:
     return [
-        unit(channels, 32, 3, stride=2),
-        unit(32, 32, 3),
+        unit(channels, 32, 3, stride=2, padded=False),
+        unit(32, 32, 3, padded=False),
         unit(32, 64, 3),
-        halve(),
+        nn.MaxPool3d(3, stride=2),
         unit(64, 80),
-        unit(80, 192, 3),
-        halve(),
+        unit(80, 192, 3, padded=False),
+        nn.MaxPool3d(3, stride=2),
         Branches(
             [unit(192, 96)],
             [unit(192, 48), unit(48, 64, 5)],
@@ -118,7 +123,7 @@ class DeepBrainNet(Backbone):
     version = 1
     citation = "Bashyam et al. 2020, MRI Signatures of Brain Age and Disease over the Lifespan"
     needs = frozenset({"volumes"})
-    smallest_side = 17
+    smallest_side = 43
 
     def __init__(self, input_shape: tuple[int, ...]) -> None:
         super().__init__(input_shape)

@@ -50,7 +50,8 @@ class Job:
     @property
     def training(self) -> Training:
         row = self.row
-        assert isinstance(row.entrant, Method) and row.coder and row.backbone
+        if not (isinstance(row.entrant, Method) and row.coder and row.backbone):
+            raise TypeError(f"'{row.name}' trains no network.")
         assert self.seed is not None
         stream = Stream(self.fold, self.seed, student=self.teacher is not None)
         return Training(row.entrant, row.coder, row.backbone, self.recipe, stream, self.metric)

@@ -43,7 +43,7 @@ class Plan:
         self.request, self.suite, self.rows = request, suite, rows
         self.dataset, self.workspace = dataset, workspace
         self.folds = _chosen_folds(dataset, request.folds)
-        self._task = {
+        self._task: dict[str, Any] = {
             "fingerprint": fingerprint(type(suite.task)),
             "augmentation": suite.section("augmentation"),
         }
@@ -110,7 +110,7 @@ class Plan:
             recipe=self.suite.recipe,
             task=self._task,
             metric=self.suite.task.metrics[0],
-            teacher=row.teacher and self._job(row.teacher, fold, seed),
+            teacher=self._job(row.teacher, fold, seed) if row.teacher else None,
         )
 
     def _record(self, job: Job) -> JobRecord:

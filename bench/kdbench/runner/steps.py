@@ -83,7 +83,7 @@ class Train(Step):
             model = job.row.entrant.fit(train, validation)
             progress = Progress(weights=model, seconds=time.time() - started)
         else:
-            teacher = job.teacher and Replay(self.workspace.replay(job.teacher.id), train)
+            teacher = Replay(self.workspace.replay(job.teacher.id), train) if job.teacher else None
             trainer = Trainer(job.training, train, validation, teacher)
             progress = trainer.run(files.checkpoint, self._report)
         predictions = self.predict(progress.weights, validation).numpy()

@@ -37,7 +37,7 @@ class Batches(ABC):
         return torch.randperm(len(self), generator=generator)
 
     def in_order(self, batch_size: int) -> tuple[Tensor, ...]:
-        return torch.arange(len(self), device=self.targets.device).split(batch_size)
+        return tuple(torch.arange(len(self), device=self.targets.device).split(batch_size))
 
 
 @dataclass(frozen=True)

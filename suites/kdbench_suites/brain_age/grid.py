@@ -1,4 +1,4 @@
-"""The voxel grid in MNI space that every prepared scan lies on. Axes run to the right, front, top."""
+"""The grid in MNI space that prepared scans lie on. Its axes run to the right, front and top."""
 
 FIELD_OF_VIEW_MM = (192, 224, 192)
 FULL_VOXEL_MM = 2

@@ -30,3 +30,5 @@ class Augmentation(Settings):
     shift_mm: NonNegativeFloat = 10
     # Swap left and right half of the time.
     mirror: bool = False
+    # Linear interpolation blurs, which at 4 mm makes training scans unlike the ones scored.
+    interpolation: Literal["linear", "nearest"] = "linear"

@@ -31,7 +31,8 @@ class Volumes(Batches):
         first = self._read(0)
         self.input_shape = (1, *first.shape)
         # Three angles, three shifts and the mirror.
-        self.noise_width = 7 if any(augmentation.model_dump().values()) else 0
+        moves = augmentation.rotation_degrees or augmentation.shift_mm or augmentation.mirror
+        self.noise_width = 7 if moves else 0
         # grid_sample lists coordinates from the last axis to the first.
         self._half_extent_mm = torch.tensor(FIELD_OF_VIEW_MM[::-1], device=device) / 2
         self._resident = None
@@ -58,7 +59,8 @@ class Volumes(Batches):
         shift = signed[:, 3:6, None] * settings.shift_mm
         motion = torch.cat([matrix * extent, shift], dim=2) / extent[:, None]
         grid = functional.affine_grid(motion, list(volumes.shape), align_corners=False)
-        return functional.grid_sample(volumes, grid, padding_mode="border", align_corners=False)
+        mode = "bilinear" if settings.interpolation == "linear" else "nearest"
+        return functional.grid_sample(volumes, grid, mode, "border", align_corners=False)
 
     def _read(self, index: int) -> Tensor:
         return torch.from_numpy(np.load(self.files[index]))

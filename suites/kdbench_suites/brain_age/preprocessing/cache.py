@@ -32,7 +32,7 @@ class CachedScan:
         return self.folder / f"{key}-{voxel_mm}mm.npy"
 
     def report(self, voxel_mm: int) -> dict[str, Any] | None:
-        """The array's `digest` and scores, and a `problem` if it cannot be used. None until made."""
+        """The array's `digest` and scores, and any `problem` with it. None until it is made."""
         array = self.array(voxel_mm)
         if not array.with_suffix(".json").exists():
             return None

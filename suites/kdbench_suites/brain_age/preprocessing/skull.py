@@ -25,7 +25,7 @@ def brain_mask(scan: Scan) -> NDArray[np.bool_]:
     if not SMALLEST_BRAIN_LITRES <= litres(mask, scan) <= LARGEST_BRAIN_LITRES:
         raise UnusableScan(
             f"no plausible brain: it would fill {litres(mask, scan):.2f} litres; "
-            "check the voxel size in its header"
+            "check the voxel size and orientation in its header"
         )
     return np.asarray(mask)
 
