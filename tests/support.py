@@ -72,9 +72,9 @@ def training_for(method, backbone=Tiny, student=False, base="ldl", **recipe):
 def taught_by(teacher, train, folder, epochs):
     """The replay of a finished trainer's best epoch."""
     teacher.network.load_state_dict(teacher.progress.weights)
-    replay = Replay(folder / "replay", train)
+    replay = Replay.for_part(folder / "replay", train)
     recipe = teacher.recipe.model_copy(update={"epochs": epochs})
-    replay.record(teacher.network, Stream("0", 0, student=True), recipe, lambda epoch: None)
+    replay.record(teacher.network, train, Stream("0", 0, student=True), recipe, lambda epoch: None)
     return replay
 
 

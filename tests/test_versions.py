@@ -26,6 +26,7 @@ BACKBONES = {
     "resnet18": (1, 33205144, 0.07576),
     "resnet50": (1, 46335384, 0.83032),
     "densenet121": (1, 11332824, 0.14165),
+    "cnn-lstm": (1, 0, 0),
     "deepbrainnet": (1, 72714616, 0.014563),
 }
 
@@ -44,7 +45,7 @@ def test_method(name, tmp_path):
 @pytest.mark.parametrize("name", BACKBONES)
 def test_backbone(name):
     torch.manual_seed(0)
-    part = Toy(1, (1, 48, 56, 48))
+    part = Toy(1, (18, 59, 114) if name == "cnn-lstm" else (1, 48, 56, 48))
     backbone = lookup("backbone", name)(part.input_shape).eval()
     with torch.no_grad():
         size = backbone(part.values).abs().mean().item()

@@ -18,8 +18,9 @@ from kdbench.registry import known
 from kdbench.runner.display import say
 from kdbench.runner.publish import Publisher
 from kdbench.runner.request import Request
-from kdbench.runner.suite import as_list, suite_name
+from kdbench.runner.suite import suite_name
 from kdbench.runner.workspace import Workspace
+from kdbench.settings import as_list
 from kdbench.spreadsheet import to_csv
 from kdbench.tracking.records import Split
 from kdbench_leaderboard.export import exported

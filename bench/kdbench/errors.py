@@ -1,7 +1,8 @@
-"""The error that users see as one message, with no traceback."""
+"""Errors that users see as a message, with no traceback."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class UserError(Exception):
@@ -16,6 +17,22 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
     return UserError(
         f"Unknown {kind} '{name}'.{suggestion} Choose from: {', '.join(choices) or 'none'}."
     )
+
+
+class UnusableFile(Exception):
+    """One data file has to be left out, and the rest go on. The message is the reason."""
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    """A damaged file can raise nearly anything, from any layer of the library that reads it."""
+    try:
+        yield
+    except (UnusableFile, MemoryError):
+        raise
+    except Exception as error:
+        cause = str(error).partition("\n")[0] or "its header is damaged"
+        raise UnusableFile(f"unreadable: {cause}") from error
 
 
 class JobsFailed(Exception):

@@ -42,6 +42,15 @@ def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
+def files_under(folder: Path) -> list[Path]:
+    """Sorted, through links to folders, and without hidden files and folders."""
+    files = []
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        files += [Path(parent, name) for name in names if not name.startswith(".")]
+    return sorted(files)
+
+
 def read_text(path: Path) -> str:
     """A user's text file, in any encoding that editors and spreadsheets save in."""
     from charset_normalizer import from_path

@@ -29,5 +29,15 @@ def correlation(targets: Values, predictions: Values) -> float:
     return float(np.corrcoef(targets, predictions)[0, 1])
 
 
+def area_under_roc(targets: Values, predictions: Values) -> float:
+    """The chance that a positive outranks a negative, with ties counted as half."""
+    positives, negatives = predictions[targets == 1], np.sort(predictions[targets == 0])
+    if not len(positives) or not len(negatives):
+        return np.nan
+    below = negatives.searchsorted(positives, "left") + negatives.searchsorted(positives, "right")
+    return float(below.mean() / (2 * len(negatives)))
+
+
+AUC = Metric("auc", area_under_roc, higher_is_better=True, decimals=3)
 MAE = Metric("mae", mean_absolute_error, higher_is_better=False)
 PCC = Metric("pcc", correlation, higher_is_better=True, decimals=3)

@@ -1,11 +1,23 @@
 """The base of everything that a suite can set."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from kdbench.errors import UserError, unknown
+
+
+def as_list(value: Any) -> list[Any]:
+    """A list without repeats, from a list, from text with commas or from a single value."""
+    if isinstance(value, str):
+        value = [item.strip() for item in value.split(",") if item.strip()]
+    items = list(value) if isinstance(value, list | tuple | range) else [value]
+    return [item for index, item in enumerate(items) if item not in items[:index]]
+
+
+Item = TypeVar("Item")
+Listed = Annotated[list[Item], BeforeValidator(as_list)]
 
 
 class Settings(BaseModel):

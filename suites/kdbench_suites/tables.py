@@ -5,9 +5,11 @@ import io
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook
 
 from kdbench.errors import UserError
@@ -17,6 +19,27 @@ SPREADSHEET_SUFFIXES = (".xls", ".xlsx", ".xlsm", ".ods")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *SPREADSHEET_SUFFIXES)
 MAX_BYTES = 200_000_000
 HEADER_ROWS = 50
+MISSING = ("n/a", "#n/a", "na", "nan", "null", "none", "-")
+PERSON_SPELLINGS = [
+    word + ending
+    for word in ("subject", "participant", "patient", "subj", "sub", "person")
+    for ending in ("", "id", "s", "name", "no", "number")
+] + ["ptid", "pid", "eid"]
+DATE_SPELLINGS = (
+    "%d.%m.%Y",
+    "%d/%m/%Y",
+    "%m/%d/%Y",
+    "%d-%m-%Y",
+    "%m-%d-%Y",
+    "%Y/%m/%d",
+    "%d-%b-%Y",
+    "%d %b %Y",
+)
+TIME_SPELLINGS = ["ISO8601"] + [
+    f"{date} {clock}"
+    for date in DATE_SPELLINGS
+    for clock in ("%H:%M:%S", "%H:%M", "%I:%M:%S %p", "%I:%M %p")
+]
 
 Grid = Iterator[list[str]]
 
@@ -35,7 +58,7 @@ class Column:
 @dataclass(frozen=True)
 class TableRow:
     number: int
-    # Stripped text by column name, for the columns that the table has.
+    # Stripped text for the columns that the table has. "n/a" and the like are empty.
     cells: dict[str, str]
 
 
@@ -53,6 +76,44 @@ def read_table(path: Path, columns: Mapping[str, Column]) -> list[TableRow]:
     if len(found) > 1:
         raise UserError(f"{path} has several sheets with such a table. Keep one, or join them.")
     return found[0]
+
+
+def only_table(folder: Path, columns: Mapping[str, Column]) -> Path | None:
+    """The one table directly in a folder that has these columns, if there is any."""
+    found = []
+    for file in sorted(folder.glob("[!.~]*")):
+        if file.suffix.lower() in TABLE_SUFFIXES and file.is_file():
+            with suppress(NoSuchTable):
+                read_table(file, columns)
+                found.append(file)
+    if len(found) > 1:
+        names = ", ".join(file.name for file in found)
+        raise UserError(f"{folder} has several tables: {names}. Give one as --data.")
+    return found[0] if found else None
+
+
+def parse_times(texts: Sequence[str], where: str) -> list[float | None]:
+    """A column of dates with times, as seconds since 1970. Empty cells give None."""
+    column = pd.Series(texts, dtype=object).replace("", None)
+    readings = []
+    for spelling in TIME_SPELLINGS:
+        with suppress(ValueError):
+            times = pd.to_datetime(column, format=spelling, utc=True)
+            seconds = [None if pd.isna(time) else time.timestamp() for time in times]
+            readings += [] if seconds in readings else [seconds]
+            if spelling == "ISO8601":
+                break
+    example = next((text for text in texts if text), "")
+    if len(readings) != 1 or any(text and ":" not in text for text in texts):
+        cause = (
+            "could have the day or the month first"
+            if readings[1:]
+            else "are not all dates with times"
+        )
+        raise UserError(
+            f"The times in {where}, such as '{example}', {cause}. Write 2024-03-25 14:30:00."
+        )
+    return readings[0]
 
 
 def parse_number(text: str) -> float | None:
@@ -105,8 +166,10 @@ def _rows(path: Path, grid: Grid, columns: Mapping[str, Column]) -> list[TableRo
                     f"Row {number} of {path} has more cells than the header. "
                     "Put quotes around values that hold the separator, such as a decimal comma."
                 )
-            padded = cells + [""] * (len(header) - len(cells))
-            if any(cells) and cells != header:
+            padded = ["" if cell.casefold() in MISSING else cell for cell in cells] + [""] * len(
+                header
+            )
+            if any(padded) and cells != header:
                 rows.append(TableRow(number, {n: padded[at] for n, at in positions.items()}))
         if cells:
             raise UserError(f"Row {number} of {path} opens a quote that is never closed.")

@@ -5,7 +5,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kdbench.methods.base import Output, Step
+from kdbench.methods.base import Lesson, Output, Step
 from kdbench.registry import lookup
 
 BINS = torch.arange(12, 97, 4, dtype=torch.float64)
@@ -21,7 +21,16 @@ def method(name, **params):
 
 def step_of(entrant, coding, student=STUDENT, teacher=TEACHER, epoch=1, state=None):
     state = state or entrant.state(coding, 1).double()
-    return Step(student, AGE, coding, torch.tensor([0]), epoch, 10, state, teacher)
+    return Step(
+        student,
+        AGE,
+        coding,
+        torch.tensor([0]),
+        epoch,
+        10,
+        state,
+        Lesson(teacher.logits, teacher.features, torch.ones(1)),
+    )
 
 
 def total(entrant, step):

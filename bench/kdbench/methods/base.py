@@ -25,6 +25,16 @@ class Output:
 
 
 @dataclass(frozen=True)
+class Lesson(Output):
+    """A teacher's output. `present` is 0 for a sample that it says nothing of, and else 1."""
+
+    present: Tensor
+
+    def of(self, indices: Tensor) -> Lesson:
+        return Lesson(self.logits[indices], self.features[indices], self.present[indices])
+
+
+@dataclass(frozen=True)
 class Step:
     """All that a loss may see of one batch. Tensors are float32, on the training device."""
 
@@ -37,11 +47,11 @@ class Step:
     epoch: int
     epochs: int
     state: nn.Module
-    replayed: Output | None = None
+    replayed: Lesson | None = None
 
     @property
-    def teacher(self) -> Output:
-        """The frozen teacher's output for the same augmented samples."""
+    def teacher(self) -> Lesson:
+        """The frozen teacher's output for the same augmented samples, or for their pairs."""
         if self.replayed is None:
             raise TypeError("This method has no teacher: name one in its teacher() method.")
         return self.replayed
@@ -50,7 +60,8 @@ class Step:
         return self.coding.label_loss(self.student.logits, self.targets)
 
     def distillation_loss(self, temperature: float) -> Tensor:
-        return self.coding.distillation(self.student.logits, self.teacher.logits, temperature)
+        loss = self.coding.distillation(self.student.logits, self.teacher.logits, temperature)
+        return self.teacher.present * loss
 
 
 class Entrant(Settings, Component, ABC):
@@ -68,6 +79,14 @@ class Method(Entrant):
         """The method to learn from, trained on the same backbone, fold and seed."""
         return None
 
+    def pairing(self) -> dict[str, Any]:
+        """Asks the task to show the teacher other inputs than the student's own."""
+        return {}
+
+    def adapt(self, lesson: Lesson) -> Lesson:
+        """Change what the teacher says of the whole training part, before each epoch."""
+        return lesson
+
     def state(self, coding: Coding, samples: int) -> nn.Module:
         """State of the method's own: buffers are checkpointed, and parameters trained too."""
         return nn.Module()
@@ -83,6 +102,9 @@ class Method(Entrant):
 
 class CodingMethod(Method):
     """A method that brings its own coding of the target."""
+
+    # A teacher may solve another problem than the task's own, on one of each fold's `views`.
+    view: ClassVar[str] = ""
 
     @abstractmethod
     def coding(self, targets: Tensor) -> Coding:

@@ -83,6 +83,19 @@ class Logits(Coding):
         return temperature**2 * self.distance(outputs / temperature, softened)
 
 
+class TwoClasses(Logits):
+    """Targets are 0 or 1, so the KL divergence is the cross-entropy. Predicts the chance of 1."""
+
+    width = 2
+
+    def label(self, targets: Tensor) -> Tensor:
+        return torch.stack([1 - targets, targets], dim=1)
+
+    def predict(self, outputs: Tensor) -> Tensor:
+        # In float32, confident predictions would round to 1 and tie.
+        return self.as_label(outputs.double())[:, 1]
+
+
 class Bins(Logits):
     """Bins at 12, 16, ... 96, and on in the same steps as far as the training targets reach.
 

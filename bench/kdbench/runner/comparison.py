@@ -48,6 +48,7 @@ def _describe(plan: Plan) -> Comparison:
                 backbone=row.backbone_name,
                 variant=digest(row.content),
                 params=row.params,
+                view=row.view,
                 cells=[_cell_record(plan, cell) for cell in plan.cells if cell.row is row],
             )
             for row in plan.rows
@@ -73,9 +74,10 @@ def _predictions(plan: Plan) -> pd.DataFrame:
         record, files = _cell_record(plan, cell), plan.workspace.job(cell.job.id)
         sources = {"validation": files.validation} if record.trained else {}
         sources |= {"test": files.test(record.test)} if record.test else {}
+        parts = {}
         for part, file in sources.items():
             # The other columns come from today's data: a mended site needs no new training.
-            frame = cell.fold.parts[part].samples.assign(
+            parts[part] = cell.fold.parts[part].samples.assign(
                 prediction=pd.read_parquet(file, columns=["prediction"])["prediction"].to_numpy(),
                 method=cell.row.name,
                 backbone=cell.row.backbone_name,
@@ -83,6 +85,6 @@ def _predictions(plan: Plan) -> pd.DataFrame:
                 seed=cell.seed,
                 part=part,
             )
-            frames.append(frame)
+            frames.append(plan.suite.task.calibrated(parts[part], parts["validation"]))
     keys = ["sample", "group", "target", "prediction", "method", "backbone", "fold", "seed", "part"]
     return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=keys)

@@ -32,14 +32,21 @@ class Job:
     task: dict[str, Any]
     metric: Metric
     teacher: "Job | None"
+    # What the teacher is shown for each training sample: the training part, or its pairs.
+    lesson: Part
 
     @cached_property
     def id(self) -> str:
         content = [self.row.content, self.train.digest, self.validation.digest]
         if self.row.backbone:
             content += [self.fold, str(self.seed), self.recipe.content(), self.task]
-            content += [f"loop {LOOP_VERSION}", self.teacher.id if self.teacher else ""]
+            content += [f"loop {LOOP_VERSION}", self.replay_id]
         return digest(content)
+
+    @cached_property
+    def replay_id(self) -> str:
+        """Names the teacher's outputs that this job learns from. Empty without a teacher."""
+        return digest([self.teacher.id, self.lesson.digest]) if self.teacher else ""
 
     @property
     def label(self) -> str:
@@ -59,5 +66,5 @@ class Job:
     def network(self, weights: dict[str, torch.Tensor], device: torch.device) -> Network:
         targets = torch.tensor(self.train.samples["target"].to_numpy(), dtype=torch.float32)
         network = self.training.network(self.train.input_shape, targets, device)
-        network.load_state_dict(weights)
+        network.load(weights)
         return network

@@ -7,6 +7,7 @@ from typing import Any
 
 from kdbench.errors import UserError, unknown
 from kdbench.hashing import digest
+from kdbench.methods.base import Method
 from kdbench.registry import fingerprint
 from kdbench.runner.jobs import Job
 from kdbench.runner.request import Request
@@ -50,7 +51,7 @@ class Plan:
         # Teachers go first, so that their students never leave a worker idle.
         teachers = [row.teacher for row in rows]
         self.cells = [
-            Cell(row, fold, seed, self._job(row, fold, seed))
+            Cell(row, fold.view(row.view), seed, self._job(row, fold, seed))
             for seed in suite.file.seeds
             for fold in self.folds
             for row in sorted(rows, key=lambda row: row not in teachers)
@@ -77,11 +78,11 @@ class Plan:
         def train(job: Job) -> Step | None:
             if job.id in trainings or self.workspace.job(job.id).record.exists():
                 return trainings.get(job.id)
-            if job.teacher and job.teacher.id not in teachings:
-                teachings[job.teacher.id] = Teach(job.teacher, self.workspace, job)
-                graph[teachings[job.teacher.id]] = train(job.teacher)
+            if job.teacher and job.replay_id not in teachings:
+                teachings[job.replay_id] = Teach(job.teacher, self.workspace, job)
+                graph[teachings[job.replay_id]] = train(job.teacher)
             step = trainings[job.id] = Train(job, self.workspace, self._record(job))
-            graph[step] = teachings[job.teacher.id] if job.teacher else None
+            graph[step] = teachings[job.replay_id] if job.teacher else None
             return step
 
         for cell in self.cells:
@@ -101,16 +102,19 @@ class Plan:
                 f"{row.backbone.smallest_side} or more on each side. "
                 "Choose another backbone or a finer resolution."
             )
+        own = fold.view(row.view)
+        pairing = row.entrant.pairing() if isinstance(row.entrant, Method) else {}
         return Job(
             row=row,
             fold=fold.name,
             seed=seed if row.backbone else None,
-            train=fold.train,
-            validation=fold.validation,
+            train=own.train,
+            validation=own.validation,
             recipe=self.suite.recipe,
             task=self._task,
             metric=self.suite.task.metrics[0],
             teacher=self._job(row.teacher, fold, seed) if row.teacher else None,
+            lesson=own.paired(pairing),
         )
 
     def _record(self, job: Job) -> JobRecord:
@@ -133,12 +137,15 @@ class Plan:
             suite=suite.name,
             label=job.label,
             teacher=job.teacher.id if job.teacher else None,
+            view=row.view,
             simulated=self.dataset.simulated,
             params={
                 "method": row.name,
                 "backbone": row.backbone_name,
                 "fold": job.fold,
                 "seed": job.seed,
+                "samples.train": len(job.train.samples),
+                "samples.validation": len(job.validation.samples),
                 **{
                     f"{section}.{key}": value
                     for section, values in sections.items()
@@ -151,6 +158,10 @@ class Plan:
 
 def _chosen_folds(dataset: Dataset, names: Sequence[str]) -> list[Fold]:
     available = [fold.name for fold in dataset.folds]
+    if not any(map(str.isdigit, available)):
+        # Folds that have names, such as patients, can also be given by their position.
+        positions = {str(position): name for position, name in enumerate(available)}
+        names = [positions.get(name, name) for name in names]
     for name in names:
         if name not in available:
             raise unknown("fold", name, available)

@@ -1,6 +1,5 @@
 """Copying the workspace's results to MLflow. The files are the truth, so this can be repeated."""
 
-import math
 from functools import cached_property
 from pathlib import Path
 
@@ -49,10 +48,14 @@ class Publisher:
         record = JobRecord.model_validate(read_json(files.record))
         artifacts = {"validation": files.validation} | ({"test": files.test(test)} if test else {})
         scores = {"best_epoch": record.best_epoch, "training_seconds": record.seconds}
+        task, validation = lookup("task", record.task), pd.read_parquet(files.validation)
         for part, file in artifacts.items():
+            frame = task.calibrated(pd.read_parquet(file), validation)
+            scored = task.score(frame) | (
+                {} if record.view else task.details(frame.assign(fold="", seed=0))
+            )
             prefix = "test" if part == "test" else "selected_validation"
-            scored = lookup("task", record.task).score(pd.read_parquet(file))
-            scores |= {f"{prefix}_{name}": x for name, x in scored.items() if math.isfinite(x)}
+            scores |= {f"{prefix}_{name}": value for name, value in scored.items()}
         tags = record.provenance | {"suite": record.suite, "weights": files.weights.as_uri()}
         if record.teacher:
             tags["teacher_run"] = self._job(record.teacher, None)

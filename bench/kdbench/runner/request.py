@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from kdbench.errors import UserError
-from kdbench.runner.suite import Suite, as_list, is_suite_file, load_suite
+from kdbench.runner.suite import Suite, is_suite_file, load_suite
+from kdbench.settings import as_list
 from kdbench.tracking.records import Split
 
 # Keys of a suite that have an option of their own.

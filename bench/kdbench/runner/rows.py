@@ -26,6 +26,10 @@ class Row:
         return self.backbone.name if self.backbone else NO_BACKBONE
 
     @property
+    def view(self) -> str:
+        return self.coder.view if self.coder else ""
+
+    @property
     def params(self) -> dict[str, Any]:
         return {"method": self.entrant.name, **self.entrant.model_dump(mode="json")}
 
@@ -49,7 +53,10 @@ def rows_of(suite: Suite) -> list[Row]:
     """Floors first, then each backbone's methods."""
     for name in [*suite.file.params, suite.baseline]:
         _entrant(suite, name, NO_BACKBONE)
-    entrants = {name: _entrant(suite, name, NO_BACKBONE) for name in suite.file.methods}
+    entrants = {
+        name: _entrant(suite, name, NO_BACKBONE)
+        for name in [*suite.task.always, *suite.file.methods]
+    }
     floors = [
         Row(name, entrant) for name, entrant in entrants.items() if isinstance(entrant, Floor)
     ]

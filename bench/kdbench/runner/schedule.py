@@ -66,8 +66,7 @@ class Schedule:
         self._running.remove(step)
         self._bars.drop(step)
         detail = self._progress(step).get("detail")
-        if not isinstance(step, Predict):
-            step.files.progress.unlink(missing_ok=True)
+        step.progress.unlink(missing_ok=True)
         if error:
             cause = f"{type(error).__name__}: {error}"
             with suppress(OSError):  # The disk may be full.
@@ -81,7 +80,7 @@ class Schedule:
             self._bars.advance(f"{step.label}: {detail}" if detail else step.label)
         lesson = self._graph[step]
         if isinstance(lesson, Teach) and self._done.issuperset(self._followers[lesson]):
-            folder = lesson.workspace.replay(lesson.job.id)
+            folder = lesson.folder
             if sum(file.stat().st_size for file in folder.iterdir()) > KEPT_REPLAY_BYTES:
                 shutil.rmtree(folder)
 
@@ -105,4 +104,4 @@ class Schedule:
 
     @staticmethod
     def _progress(step: Step) -> dict[str, str]:
-        return read_json(step.files.progress) if step.files.progress.exists() else {}
+        return read_json(step.progress) if step.progress.exists() else {}

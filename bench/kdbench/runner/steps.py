@@ -3,6 +3,7 @@
 import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 from safetensors.torch import load_file, save
@@ -43,6 +44,11 @@ class Step(ABC):
     def label(self) -> str:
         return self.job.label
 
+    @property
+    def progress(self) -> Path:
+        """The file through which it tells the coordinator how far it has come."""
+        return self.files.folder / "progress.json"
+
     def __call__(self, device_name: str) -> None:
         device = torch.device(device_name)
         torch.set_num_threads(self.job.recipe.threads)
@@ -55,7 +61,7 @@ class Step(ABC):
     def run(self, device: torch.device) -> None: ...
 
     def report(self, epoch: int, detail: str = "") -> None:
-        write_json(self.files.progress, {"epoch": epoch, "detail": detail})
+        write_json(self.progress, {"epoch": epoch, "detail": detail})
 
     def predict(self, weights: dict[str, Tensor], part: Batches) -> Tensor:
         if isinstance(self.job.row.entrant, Floor):
@@ -83,7 +89,11 @@ class Train(Step):
             model = job.row.entrant.fit(train, validation)
             progress = Progress(weights=model, seconds=time.time() - started)
         else:
-            teacher = Replay(self.workspace.replay(job.teacher.id), train) if job.teacher else None
+            teacher = (
+                Replay.for_part(self.workspace.replay(job.replay_id), train)
+                if job.teacher
+                else None
+            )
             trainer = Trainer(job.training, train, validation, teacher)
             progress = trainer.run(files.checkpoint, self._report)
         predictions = self.predict(progress.weights, validation).numpy()
@@ -118,12 +128,21 @@ class Teach(Step):
     def label(self) -> str:
         return f"outputs of {self.job.label}"
 
+    @property
+    def folder(self) -> Path:
+        return self.workspace.replay(self.student.replay_id)
+
+    @property
+    def progress(self) -> Path:
+        return self.folder / "progress.json"
+
     def run(self, device: torch.device) -> None:
-        folder = self.workspace.replay(self.job.id)
-        remove_partial_files(folder)
+        student = self.student
+        remove_partial_files(self.folder)
         teacher = self.job.network(load_file(self.files.weights), device)
-        replay = Replay(folder, _open("train", self.student.train, device))
-        replay.record(teacher, self.student.training.stream, self.student.recipe, self.report)
+        part = _open("train", student.lesson, device)
+        replay = Replay.for_part(self.folder, part)
+        replay.record(teacher, part, student.training.stream, student.recipe, self.report)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,30 +5,18 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Any
 
-from pydantic import BeforeValidator, Field, NonNegativeInt
+from pydantic import Field, NonNegativeInt
 
 from kdbench.errors import UserError, unknown
 from kdbench.files import read_text
 from kdbench.registry import known, lookup
 from kdbench.runner.task import Task
-from kdbench.settings import Settings
+from kdbench.settings import Listed, Settings
 from kdbench.training.recipe import Recipe
 
 SUITE_FORMAT = 1
-
-
-def as_list(value: Any) -> list[Any]:
-    """A list without repeats, from a list, from text with commas or from a single value."""
-    if isinstance(value, str):
-        value = [item.strip() for item in value.split(",") if item.strip()]
-    items = list(value) if isinstance(value, list | tuple | range) else [value]
-    return [item for index, item in enumerate(items) if item not in items[:index]]
-
-
-Item = TypeVar("Item")
-Listed = Annotated[list[Item], BeforeValidator(as_list)]
 
 
 class SuiteFile(Settings):

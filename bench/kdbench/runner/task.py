@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import pandas as pd
 
+from kdbench.errors import UserError
 from kdbench.metrics import Metric
 from kdbench.registry import Component, Kind
 from kdbench.settings import Settings
@@ -41,6 +42,20 @@ class Fold:
     train: Part
     validation: Part
     test: Part
+    # The same split of other problems, which teachers learn. See `CodingMethod.view`.
+    views: Mapping[str, Fold] = field(default_factory=dict)
+    # From a method's `pairing()` to the teacher's input for each training sample.
+    pair: Callable[..., Part] | None = None
+
+    def view(self, name: str) -> Fold:
+        return self.views[name] if name else self
+
+    def paired(self, pairing: Mapping[str, Any]) -> Part:
+        if not pairing:
+            return self.train
+        if self.pair is None:
+            raise UserError("This task has no other inputs to pair its samples with.")
+        return self.pair(**pairing)
 
     @property
     def parts(self) -> dict[str, Part]:
@@ -77,10 +92,17 @@ class Task(Component, ABC):
     baseline: ClassVar[str]
     # The method that derived methods, such as `tf-kd`, build on by default.
     base: ClassVar[str]
+    # Floors that join every comparison, whichever methods are asked for.
+    always: ClassVar[tuple[str, ...]] = ()
     # The first one picks the best epoch, ranks the methods and is tested.
     metrics: ClassVar[tuple[Metric, ...]]
     # What a `group` of samples is. Groups are the pairs in tests of significance.
     group: ClassVar[str]
+    # The column of the predictions that a row's scores are averaged over, such as the patient.
+    unit: ClassVar[str] = "fold"
+    # For each value that `details` gives: its heading in the terminal, and its decimals.
+    detail_headings: ClassVar[dict[str, tuple[str, int]]] = {}
+    detail_title: ClassVar[str] = ""
     # The suite's tables that belong to the task: `data`, `protocol` and `augmentation`.
     sections: ClassVar[dict[str, type[Settings]]]
     # The suite that `kdbench demo` runs on what `simulate` writes.
@@ -111,6 +133,16 @@ class Task(Component, ABC):
         """Every metric of one job's predictions."""
         columns = predictions["target"].to_numpy(float), predictions["prediction"].to_numpy(float)
         return {metric.name: metric.compute(*columns) for metric in cls.metrics}
+
+    @classmethod
+    def calibrated(cls, predictions: pd.DataFrame, validation: pd.DataFrame) -> pd.DataFrame:
+        """One job's predictions, with any columns that are chosen on its validation data."""
+        return predictions
+
+    @classmethod
+    def details(cls, predictions: pd.DataFrame) -> dict[str, float]:
+        """Figures beside the metrics, from calibrated predictions of one job or a whole row."""
+        return {}
 
     @classmethod
     def score_groups(cls, predictions: pd.DataFrame) -> pd.Series:

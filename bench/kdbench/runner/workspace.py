@@ -23,7 +23,6 @@ class JobFiles:
         # Written last: a job is finished when this exists.
         self.record = folder / "job.json"
         self.checkpoint = folder / "checkpoint.pt"
-        self.progress = folder / "progress.json"
         self.error = folder / "error.txt"
 
     def test(self, part_digest: str) -> Path:
@@ -68,8 +67,8 @@ class Workspace:
     def job(self, job_id: str) -> JobFiles:
         return JobFiles(self.root / "jobs" / job_id)
 
-    def replay(self, teacher_id: str) -> Path:
-        return self.root / "replays" / teacher_id
+    def replay(self, replay_id: str) -> Path:
+        return self.root / "replays" / replay_id
 
     @contextmanager
     def held(self) -> Iterator[None]:

@@ -39,6 +39,7 @@ class JobRecord(Versioned):
     suite: str
     label: str
     teacher: str | None
+    view: str
     simulated: bool
     params: dict[str, Any]
     provenance: dict[str, str]
@@ -75,6 +76,8 @@ class RowRecord(Record):
     # Tells apart rows of one name that differ in parameters or code.
     variant: str
     params: dict[str, Any]
+    # Not empty for a teacher that solves another problem, and so is not ranked.
+    view: str = ""
     cells: list[CellRecord]
 
 

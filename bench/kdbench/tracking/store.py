@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -95,7 +96,7 @@ class Store:
         tags = {**run.tags, "simulated": str(run.simulated).lower()}
         self.client.log_batch(
             published.run_id,
-            metrics,
+            [metric for metric in metrics if math.isfinite(metric.value)],
             [Param(name, str(value)) for name, value in run.params.items()],
             [RunTag(TAG + name, value) for name, value in tags.items()],
         )

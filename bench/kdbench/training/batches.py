@@ -2,13 +2,17 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from kdbench.hashing import derive_seed
+
+# Larger parts are read from their files, where the system's cache serves all workers at once.
+RESIDENT_CPU_BYTES = 3e8
+RESIDENT_GPU_SHARE = 0.4
 
 
 class Batches(ABC):
@@ -20,6 +24,8 @@ class Batches(ABC):
     input_shape: tuple[int, ...]
     # How many random numbers the augmentation of one sample takes.
     noise_width: int = 0
+    # (samples,) bool, where these are a teacher's inputs and some students' samples have none.
+    present: Tensor | None = None
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -32,12 +38,47 @@ class Batches(ABC):
         """The inputs, varied by nothing but `noise`: (batch, noise_width), uniform in [0, 1)."""
         return self.inputs(indices)
 
+    def scaling(self) -> tuple[Tensor, Tensor] | None:
+        """The mean and spread to standardise inputs by, if any. Only training parts are asked."""
+        return None
+
     def order(self, generator: torch.Generator) -> Tensor:
         """The samples of one epoch, on the CPU."""
         return torch.randperm(len(self), generator=generator)
 
     def in_order(self, batch_size: int) -> tuple[Tensor, ...]:
         return tuple(torch.arange(len(self), device=self.targets.device).split(batch_size))
+
+
+class StoredBatches(Batches):
+    """Samples that lie in files, in 16 bits. They are kept on the device if there is room."""
+
+    def __init__(self, targets: Sequence[float], device: torch.device) -> None:
+        self.targets = torch.tensor(targets, dtype=torch.float32, device=device)
+        first = self.read(0)
+        self.input_shape = tuple(first.shape)
+        self._resident = None
+        if len(self) * first.nbytes <= _room(device):
+            self._resident = torch.empty(len(self), *first.shape, dtype=first.dtype, device=device)
+            for index in range(len(self)):
+                self._resident[index] = self.read(index)
+
+    @abstractmethod
+    def read(self, index: int) -> Tensor:
+        """One sample, on the CPU."""
+
+    def inputs(self, indices: Tensor) -> Tensor:
+        if self._resident is not None:
+            return self._resident[indices].float()
+        return (
+            torch.stack([self.read(index) for index in indices.tolist()]).to(indices.device).float()
+        )
+
+
+def _room(device: torch.device) -> float:
+    if device.type == "cuda":
+        return RESIDENT_GPU_SHARE * torch.cuda.mem_get_info(device)[0]
+    return RESIDENT_CPU_BYTES
 
 
 @dataclass(frozen=True)

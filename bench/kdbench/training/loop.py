@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from kdbench.backbones.base import Backbone
 from kdbench.files import atomic
-from kdbench.methods.base import CodingMethod, Method, Output, Step
+from kdbench.methods.base import CodingMethod, Lesson, Method, Output, Step
 from kdbench.metrics import Metric
 from kdbench.training.batches import Batches, Stream, each_input
 from kdbench.training.network import Network
@@ -23,7 +23,7 @@ from kdbench.training.recipe import Recipe
 LOOP_VERSION = 1
 
 # A teacher's outputs for every training sample, as augmented in the given epoch.
-Teacher = Callable[[int], Output]
+Teacher = Callable[[int], Lesson]
 
 
 class Diverged(Exception):
@@ -56,7 +56,8 @@ class Progress:
     history: list[dict[str, float]] = field(default_factory=list)
     seconds: float = 0
     best_epoch: int = 0
-    best_cost: float = math.inf
+    # The validation loss breaks ties, which are common once an AUC reaches 1.
+    best_cost: tuple[float, float] = (math.inf, math.inf)
     weights: dict[str, Tensor] = field(default_factory=dict)
 
 
@@ -68,6 +69,7 @@ class Trainer:
         self.train, self.validation, self.teacher = train, validation, teacher
         device = train.targets.device
         self.network = training.network(train.input_shape, train.targets, device)
+        self.network.centre, self.network.spread = train.scaling() or (None, None)
         self.state = training.method.state(self.network.coding, len(train)).to(device)
         self.optimiser = torch.optim.Adam(
             nn.ModuleList([self.network, self.state]).parameters(),
@@ -100,12 +102,12 @@ class Trainer:
                 f"The loss is no longer finite in epoch {epoch}. Lower training.learning_rate."
             )
         metric, progress = self.training.metric, self.progress
-        cost = curves[f"validation_{metric.name}"] * (-1 if metric.higher_is_better else 1)
-        if self.recipe.select == "loss":
-            cost = curves["validation_loss"]
+        score, loss = curves[f"validation_{metric.name}"], curves["validation_loss"]
+        cost = -score if metric.higher_is_better else score
+        costs = (loss, cost) if self.recipe.select == "loss" else (cost, loss)
         # Where validation data cannot be scored, the last epoch is kept.
-        if cost < progress.best_cost or math.isnan(cost):
-            progress.best_epoch, progress.best_cost = epoch, min(progress.best_cost, cost)
+        if math.isnan(score) or costs < progress.best_cost:
+            progress.best_epoch, progress.best_cost = epoch, costs
             progress.weights = {
                 name: tensor.clone(memory_format=torch.contiguous_format)
                 for name, tensor in self.network.state_dict().items()
@@ -119,7 +121,7 @@ class Trainer:
         torch.manual_seed(stream.seed_for("layers", epoch))
         noise = stream.noise(part, epoch)
         batches = stream.batches(part, epoch, self.recipe.batch_size)
-        taught = self.teacher(epoch) if self.teacher else None
+        taught = self.training.method.adapt(self.teacher(epoch)) if self.teacher else None
         self.network.train()
         logged: dict[str, list[Tensor]] = defaultdict(list)
         for number, indices in enumerate(batches):
@@ -132,7 +134,7 @@ class Trainer:
                 epoch=epoch,
                 epochs=self.recipe.epochs,
                 state=self.state,
-                replayed=taught and Output(taught.logits[indices], taught.features[indices]),
+                replayed=taught.of(indices) if taught else None,
             )
             for name, values in self._step(step, rate).items():
                 logged[name].append(values)

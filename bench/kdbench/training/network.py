@@ -13,8 +13,14 @@ MEMORY_FORMATS = {4: torch.channels_last, 5: torch.channels_last_3d}
 
 
 class Network(nn.Module):
+    centre: Tensor | None
+    spread: Tensor | None
+
     def __init__(self, backbone: Backbone, coding: Coding) -> None:
         super().__init__()
+        # Stored with the weights, so that every input is scaled as the training data was.
+        self.register_buffer("centre", None)
+        self.register_buffer("spread", None)
         self.backbone = backbone
         self.head = nn.Sequential()
         for _ in range(backbone.head_layers - 1):
@@ -34,7 +40,15 @@ class Network(nn.Module):
             self.half_type = torch.bfloat16 if native else torch.float16
         return self
 
+    def load(self, weights: dict[str, Tensor]) -> None:
+        if "centre" in weights:
+            device = next(self.parameters()).device
+            self.centre, self.spread = weights["centre"].to(device), weights["spread"].to(device)
+        self.load_state_dict(weights)
+
     def forward(self, inputs: Tensor) -> Output:
+        if self.centre is not None and self.spread is not None:
+            inputs = (inputs - self.centre) / self.spread
         with torch.autocast(inputs.device.type, self.half_type, self.half_type is not None):
             features = self.backbone(inputs)
         # The head stays in float32: bfloat16 would round a prediction to a part in 256.

@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 
 from kdbench.files import atomic
-from kdbench.methods.base import Output
+from kdbench.methods.base import Lesson
 from kdbench.training.batches import Batches, Stream, each_input
 from kdbench.training.network import Network
 from kdbench.training.recipe import Recipe
@@ -21,23 +21,34 @@ class Replay:
     """One file for each epoch, so that recording resumes and a student holds one at a time."""
 
     folder: Path
-    part: Batches
+    augmented: bool
+    device: torch.device
 
     def record(
-        self, teacher: Network, stream: Stream, recipe: Recipe, report: Callable[[int], None]
+        self,
+        teacher: Network,
+        part: Batches,
+        stream: Stream,
+        recipe: Recipe,
+        report: Callable[[int], None],
     ) -> None:
+        present = torch.ones_like(part.targets) if part.present is None else part.present.float()
         for epoch in range(1, recipe.epochs + 1):
             if not self._file(epoch).exists():
-                noise = stream.noise(self.part, epoch)
-                output = teacher.outputs(each_input(self.part, recipe.batch_size, noise))
+                noise = stream.noise(part, epoch)
+                output = teacher.outputs(each_input(part, recipe.batch_size, noise))
+                kept = {name: values * present[:, None] for name, values in vars(output).items()}
                 with atomic(self._file(epoch)) as partial:
-                    torch.save(vars(output), partial)
+                    torch.save(kept | {"present": present}, partial)
                 report(epoch)
 
-    def __call__(self, epoch: int) -> Output:
-        device = self.part.targets.device
-        return Output(**torch.load(self._file(epoch), map_location=device, weights_only=True))
+    def __call__(self, epoch: int) -> Lesson:
+        return Lesson(**torch.load(self._file(epoch), map_location=self.device, weights_only=True))
+
+    @classmethod
+    def for_part(cls, folder: Path, part: Batches) -> "Replay":
+        return cls(folder, part.noise_width > 0, part.targets.device)
 
     def _file(self, epoch: int) -> Path:
         # Without augmentation, every epoch is the same.
-        return self.folder / f"epoch-{epoch if self.part.noise_width else 1}.pt"
+        return self.folder / f"epoch-{epoch if self.augmented else 1}.pt"

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from kdbench.errors import UnusableFile
 from kdbench.runner.task import OK
 from kdbench_suites.brain_age.readers.entry import Entry
 from kdbench_suites.brain_age.readers.sources import read_sources
-from kdbench_suites.brain_age.scans import Header, UnusableScan, read_header, without_suffix
+from kdbench_suites.brain_age.scans import Header, read_header, without_suffix
 from kdbench_suites.brain_age.settings import Data
 
 UNKNOWN_SITE = "unknown"
@@ -74,7 +75,7 @@ def _checked(entry: Entry, data: Data) -> dict[str, object]:
     if not status:
         try:
             header = read_header(entry.path)
-        except UnusableScan as reason:
+        except UnusableFile as reason:
             status = str(reason)
     if not status and not header.oriented and not data.preprocessed:
         status = "no orientation in its header; if it is registered, set data.preprocessed=true"

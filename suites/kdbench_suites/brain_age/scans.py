@@ -1,8 +1,6 @@
 """Reading scan files: NIfTI, Analyze, MGH, and NumPy arrays."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,15 +9,13 @@ import nibabel as nib
 import numpy as np
 from numpy.typing import NDArray
 
+from kdbench.errors import UnusableFile, reading
+
 SUFFIXES = (".nii.gz", ".nii", ".mgz", ".img", ".hdr", ".npy")
 MAX_VOXELS = 512**3
 MIN_SIDE = 8
 # Kept in the NIfTI description, so that the label follows the files wherever they are copied.
 SIMULATED_MARK = b"simulated by kdbench"
-
-
-class UnusableScan(Exception):
-    """One scan has to be left out. The message is the reason."""
 
 
 @dataclass(frozen=True)
@@ -54,8 +50,8 @@ def files_of(path: Path) -> list[Path]:
 
 def read_header(path: Path) -> Header:
     if not all(file.is_file() for file in files_of(path)):
-        raise UnusableScan("file not found")
-    with _reading():
+        raise UnusableFile("file not found")
+    with reading():
         image = _open(path)
         header = getattr(image, "header", None)
         shape = _volume_shape(image.shape)
@@ -67,21 +63,21 @@ def read_header(path: Path) -> Header:
 
 def read_scan(path: Path) -> Scan:
     """The same scan gives the same result in whichever orientation it is stored."""
-    with _reading():
+    with reading():
         image = _open(path)
         shape = _volume_shape(image.shape)
         stored, affine = (
             (image, np.eye(4)) if isinstance(image, np.ndarray) else (image.dataobj, image.affine)
         )
         if stored.dtype.kind not in "iuf":
-            raise UnusableScan("its voxels are not real numbers")
+            raise UnusableFile("its voxels are not real numbers")
         orientation = nib.io_orientation(affine)
         voxels = nib.apply_orientation(np.asarray(stored).reshape(shape), orientation)
         axes = (affine @ nib.orientations.inv_ornt_aff(orientation, shape))[:3, :3]
     # Some tools write NaN outside the brain.
     voxels = np.nan_to_num(voxels.astype(np.float32, order="C"), nan=0, posinf=0, neginf=0)
     if voxels.min() == voxels.max():
-        raise UnusableScan("it is blank: every voxel has the same value, or none")
+        raise UnusableFile("it is blank: every voxel has the same value, or none")
     # Rounding hides the noise that a header picks up when a scan is saved another way round.
     return Scan(voxels, axes.round(4))
 
@@ -94,17 +90,7 @@ def _volume_shape(stored: tuple[int, ...]) -> tuple[int, ...]:
     shape = tuple(int(side) for side in stored if side != 1)
     described = "×".join(map(str, stored))
     if len(shape) != 3 or min(shape) < MIN_SIDE:
-        raise UnusableScan(f"not one 3D volume: its shape is {described}")
+        raise UnusableFile(f"not one 3D volume: its shape is {described}")
     if math.prod(shape) > MAX_VOXELS:
-        raise UnusableScan(f"too large: {described} is past the limit of 512³ voxels")
+        raise UnusableFile(f"too large: {described} is past the limit of 512³ voxels")
     return shape
-
-
-@contextmanager
-def _reading() -> Iterator[None]:
-    try:
-        yield
-    except (UnusableScan, MemoryError):
-        raise
-    except Exception as error:  # A damaged file can raise nearly anything, from any layer.
-        raise UnusableScan(f"unreadable: {str(error).partition(chr(10))[0]}") from error

@@ -89,10 +89,9 @@ class BrainAge(Task):
         folds = [
             Fold(
                 split.name,
-                *(
-                    self._part(prepared[rows])
-                    for rows in (split.train, split.validation, split.test)
-                ),
+                train=self._part(prepared[split.train]),
+                validation=self._part(prepared[split.validation]),
+                test=self._part(prepared[split.test]),
             )
             for split in split_cohort(prepared, self.protocol)
         ]

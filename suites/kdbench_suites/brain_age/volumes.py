@@ -9,16 +9,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from kdbench.training.batches import Batches
+from kdbench.training.batches import StoredBatches
 from kdbench_suites.brain_age.grid import FIELD_OF_VIEW_MM
 from kdbench_suites.brain_age.settings import Augmentation
 
-# Larger parts are read from their files, where the system's cache serves all workers at once.
-RESIDENT_CPU_BYTES = 1e9
-RESIDENT_GPU_SHARE = 0.4
 
-
-class Volumes(Batches):
+class Volumes(StoredBatches):
     def __init__(
         self,
         files: Sequence[Path],
@@ -27,25 +23,15 @@ class Volumes(Batches):
         device: torch.device,
     ) -> None:
         self.files, self.augmentation = files, augmentation
-        self.targets = torch.tensor(ages, dtype=torch.float32, device=device)
-        first = self._read(0)
-        self.input_shape = (1, *first.shape)
-        # Three angles, three shifts and the mirror.
+        super().__init__(ages, device)
         moves = augmentation.rotation_degrees or augmentation.shift_mm or augmentation.mirror
+        # Three angles, three shifts and the mirror.
         self.noise_width = 7 if moves else 0
         # grid_sample lists coordinates from the last axis to the first.
         self._half_extent_mm = torch.tensor(FIELD_OF_VIEW_MM[::-1], device=device) / 2
-        self._resident = None
-        if len(files) * first.nbytes <= _room(device):
-            self._resident = torch.empty(len(files), *first.shape, dtype=first.dtype, device=device)
-            for index in range(len(files)):
-                self._resident[index] = self._read(index)
 
-    def inputs(self, indices: Tensor) -> Tensor:
-        if self._resident is not None:
-            return self._resident[indices, None].float()
-        volumes = torch.stack([self._read(index) for index in indices.tolist()])
-        return volumes.to(indices.device)[:, None].float()
+    def read(self, index: int) -> Tensor:
+        return torch.from_numpy(np.load(self.files[index]))[None]
 
     def augmented(self, indices: Tensor, noise: Tensor) -> Tensor:
         volumes = self.inputs(indices)
@@ -61,15 +47,6 @@ class Volumes(Batches):
         grid = functional.affine_grid(motion, list(volumes.shape), align_corners=False)
         mode = "bilinear" if settings.interpolation == "linear" else "nearest"
         return functional.grid_sample(volumes, grid, mode, "border", align_corners=False)
-
-    def _read(self, index: int) -> Tensor:
-        return torch.from_numpy(np.load(self.files[index]))
-
-
-def _room(device: torch.device) -> float:
-    if device.type == "cuda":
-        return RESIDENT_GPU_SHARE * torch.cuda.mem_get_info(device)[0]
-    return RESIDENT_CPU_BYTES
 
 
 def _rotation(angles: Tensor) -> Tensor:

@@ -51,7 +51,7 @@ def test_the_mirror_swaps_left_and_right(tmp_path):
 
 def test_a_part_too_large_for_memory_gives_the_same_batches(tmp_path, monkeypatch):
     arrays = noise_volumes(3)
-    monkeypatch.setattr(volumes, "RESIDENT_CPU_BYTES", 0)
+    monkeypatch.setattr("kdbench.training.batches.RESIDENT_CPU_BYTES", 0)
     assert np.array_equal(
         part_of(arrays, tmp_path).inputs(torch.tensor([2, 0]))[:, 0], arrays[[2, 0]]
     )

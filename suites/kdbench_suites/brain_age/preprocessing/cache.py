@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kdbench.errors import UnusableFile
 from kdbench.files import atomic, read_json, write_json
 from kdbench.hashing import digest, file_digest
 from kdbench_suites.brain_age.grid import FULL_VOXEL_MM
-from kdbench_suites.brain_age.scans import UnusableScan, read_scan
+from kdbench_suites.brain_age.scans import read_scan
 
 # Raise it when preprocessing gives other arrays or verdicts.
 PREPROCESSING_VERSION = 1
@@ -43,11 +44,11 @@ class CachedScan:
         try:
             volume, report = self._make(voxel_mm)
             if np.abs(volume).max() > np.finfo(np.float16).max:
-                raise UnusableScan("its values are past 65504; z-score preprocessed volumes")
+                raise UnusableFile("its values are past 65504; z-score preprocessed volumes")
             with atomic(self.array(voxel_mm)) as partial:
                 np.save(partial, np.ascontiguousarray(volume, dtype=np.float16))
             report = report | {"digest": file_digest(self.array(voxel_mm))}
-        except UnusableScan as reason:
+        except UnusableFile as reason:
             report = {"problem": str(reason)}
         write_json(self.array(voxel_mm).with_suffix(".json"), report)
 
@@ -64,7 +65,7 @@ class CachedScan:
             self.prepare(FULL_VOXEL_MM)
         report = self.report(FULL_VOXEL_MM) or {}
         if "digest" not in report:
-            raise UnusableScan(report["problem"])
+            raise UnusableFile(report["problem"])
         full = np.load(self.array(FULL_VOXEL_MM))
         return to_grid(full, np.full(3, FULL_VOXEL_MM), voxel_mm), report
 

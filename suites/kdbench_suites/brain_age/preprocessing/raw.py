@@ -9,9 +9,10 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from kdbench.errors import UnusableFile
 from kdbench_suites.brain_age.grid import FIRST_VOXEL_MM, FULL_VOXEL_MM, grid_shape
 from kdbench_suites.brain_age.preprocessing.skull import brain_mask
-from kdbench_suites.brain_age.scans import Scan, UnusableScan
+from kdbench_suites.brain_age.scans import Scan
 
 BIAS_FIELD_VOXEL_MM = 6
 REGISTRATION_VOXELS_MM = (8, 4)
@@ -49,7 +50,7 @@ def preprocess(scan: Scan) -> Registered:
         brain = _blur_to_grid(_correct_bias(_image(voxels / voxels.max(), scan.axes), outline))
         transform = _register(brain, outline)
     except RuntimeError as error:
-        raise UnusableScan("registers badly: it could not be aligned at all") from error
+        raise UnusableFile("registers badly: it could not be aligned at all") from error
 
     template, template_mask = _template()
     volume = _array(sitk.Resample(brain, template, transform))
@@ -57,7 +58,7 @@ def preprocess(scan: Scan) -> Registered:
     shared = inside & template_mask
     core = ndimage.binary_erosion(shared, iterations=2)
     if not core.any() or volume[core].std() == 0:
-        raise UnusableScan("registers badly: it shares no structure with the template")
+        raise UnusableFile("registers badly: it shares no structure with the template")
     scores = (volume - volume[inside].mean()) / volume[inside].std()
     return Registered(
         volume=np.where(inside, scores, 0).astype(np.float32),

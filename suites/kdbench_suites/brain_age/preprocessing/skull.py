@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from kdbench_suites.brain_age.scans import Scan, UnusableScan
+from kdbench.errors import UnusableFile
+from kdbench_suites.brain_age.scans import Scan
 
 # A brain fills 1 to 1.9 litres, and a head over 3.
 LARGEST_BRAIN_LITRES = 2.3
@@ -23,7 +24,7 @@ def brain_mask(scan: Scan) -> NDArray[np.bool_]:
     if litres(mask, scan) > LARGEST_BRAIN_LITRES:
         mask = _strip(scan)
     if not SMALLEST_BRAIN_LITRES <= litres(mask, scan) <= LARGEST_BRAIN_LITRES:
-        raise UnusableScan(
+        raise UnusableFile(
             f"no plausible brain: it would fill {litres(mask, scan):.2f} litres; "
             "check the voxel size and orientation in its header"
         )
@@ -39,7 +40,7 @@ def _strip(scan: Scan) -> NDArray[np.bool_]:
     try:
         _, mask, _ = _extractor().run(image)
     except (AssertionError, ValueError) as error:  # How deepbet says that it found nothing.
-        raise UnusableScan("no brain found in it") from error
+        raise UnusableFile("no brain found in it") from error
     return np.asarray(mask.dataobj, dtype=bool)
 
 

@@ -1,14 +1,14 @@
 """Recognising the layout of each path that the user gives."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from kdbench.errors import UserError
+from kdbench.files import files_under
 from kdbench_suites.brain_age.readers.entry import Entry
 from kdbench_suites.brain_age.readers.ixi import is_ixi_table, ixi_scans, read_ixi
-from kdbench_suites.brain_age.readers.table import read_own_table
-from kdbench_suites.tables import TABLE_SUFFIXES, NoSuchTable
+from kdbench_suites.brain_age.readers.table import COLUMNS, read_own_table
+from kdbench_suites.tables import TABLE_SUFFIXES, NoSuchTable, only_table
 
 EXPECTED = "Give a folder with IXI's scans and IXI.xls, or a table with the columns path and age."
 
@@ -33,18 +33,11 @@ def read_sources(sources: Sequence[Path]) -> list[Entry]:
 
 
 def _read_folder(folder: Path, given: list[Path]) -> list[Entry]:
-    files = sorted(folder.rglob("[!.]*"))
+    files, table = files_under(folder), only_table(folder, COLUMNS)
     scans = ixi_scans(files)
-    tables = {}
-    for file in files:
-        if file.parent == folder and file.suffix.lower() in TABLE_SUFFIXES:
-            with suppress(NoSuchTable):
-                tables[file.name] = read_own_table(file)
-    ixi_tables = list(filter(is_ixi_table, [*given, *files]))
-    if scans and (not tables or any(table.name not in tables for table in ixi_tables)):
+    ixi_tables = [file for file in [*given, *files] if is_ixi_table(file) and file != table]
+    if scans and (ixi_tables or not table):
         return read_ixi(folder, scans, ixi_tables)
-    if len(tables) > 1:
-        raise UserError(f"{folder} has several tables: {', '.join(tables)}. Give one as --data.")
-    if not tables:
+    if not table:
         raise UserError(f"Found no scans with ages in {folder}. {EXPECTED}")
-    return tables.popitem()[1]
+    return read_own_table(table)

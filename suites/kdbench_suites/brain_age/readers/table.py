@@ -5,25 +5,27 @@ from pathlib import Path
 
 from kdbench.errors import UserError
 from kdbench_suites.brain_age.readers.entry import Entry
-from kdbench_suites.tables import Column, TableRow, parse_number, read_table, relative_file
+from kdbench_suites.tables import (
+    PERSON_SPELLINGS,
+    Column,
+    TableRow,
+    parse_number,
+    read_table,
+    relative_file,
+)
 
-PERSON_WORDS = ("subject", "participant", "patient", "subj", "sub", "person")
 COLUMNS = {
     "path": Column(
         ["path", "filepath", "scanpath", "imagepath", "file", "filename", "scan", "image", "t1"],
         required=True,
     ),
     "age": Column(["age", "ageyears", "ageinyears", "ageatscan"], required=True),
-    "subject": Column(
-        [word + end for word in PERSON_WORDS for end in ("", "id", "s", "name", "no", "number")]
-        + ["ptid", "pid", "eid"]
-    ),
+    "subject": Column(PERSON_SPELLINGS),
     # It may name the scan or the person, so it counts only where nothing better does.
     "id": Column(["id"]),
     "site": Column(["site", "siteid", "centre", "center"]),
     "fold": Column(["fold"]),
 }
-MISSING = ("", "n/a", "#n/a", "na", "nan", "null", "none", "-")
 # How BIDS, IXI, OASIS and ADNI name a person in a path.
 SUBJECT_IN_PATH = re.compile(r"(?<![a-zA-Z])sub-[a-zA-Z\d]+|IXI\d{3}|OAS\d_?\d{4}|\d{3}_S_\d{4}")
 
@@ -36,7 +38,7 @@ def read_own_table(table: Path) -> list[Entry]:
 
 
 def _entry(table: Path, row: TableRow) -> Entry:
-    cells = {name: "" if text.casefold() in MISSING else text for name, text in row.cells.items()}
+    cells = row.cells
     where = f"row {row.number} of {table.name}"
     age = parse_number(cells["age"])
     problem = ""

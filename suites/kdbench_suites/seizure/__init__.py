@@ -1,0 +1,1 @@
+"""Forecasting seizures from scalp EEG, with one model for each patient."""

@@ -1,0 +1,1 @@
+"""Finding recordings and their seizures, one file for each layout."""

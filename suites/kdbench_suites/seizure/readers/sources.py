@@ -1,0 +1,36 @@
+"""Recognising the layout of each path that the user gives."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from kdbench.errors import UserError
+from kdbench.files import files_under
+from kdbench_suites.seizure.readers.bids import read_bids
+from kdbench_suites.seizure.readers.chbmit import read_chbmit
+from kdbench_suites.seizure.readers.entry import Entry
+from kdbench_suites.seizure.readers.table import COLUMNS, read_own_table
+from kdbench_suites.tables import TABLE_SUFFIXES, only_table
+
+EXPECTED = (
+    "Give a folder of CHB-MIT or of EEG in BIDS, or a table with the columns path, onset and end."
+)
+# BIDS keeps copies of the same recordings in these.
+COPIES = {"derivatives", "sourcedata"}
+
+
+def read_sources(sources: Sequence[Path]) -> list[Entry]:
+    entries = [entry for source in sources for entry in _read(source)]
+    return list(dict.fromkeys(entries))
+
+
+def _read(source: Path) -> list[Entry]:
+    if source.is_file() and source.suffix.lower() not in TABLE_SUFFIXES:
+        raise UserError(f"{source} is not a table. {EXPECTED}")
+    if table := (source if source.is_file() else only_table(source, COLUMNS)):
+        return read_own_table(table)
+    files = [
+        file for file in files_under(source) if not COPIES & set(file.relative_to(source).parts)
+    ]
+    if entries := read_bids(files) or read_chbmit(files):
+        return entries
+    raise UserError(f"Found no recordings with seizure times in {source}. {EXPECTED}")

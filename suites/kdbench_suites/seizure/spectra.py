@@ -1,0 +1,94 @@
+"""A recording's log-magnitude spectra in the workspace, named by the content of its file."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kdbench.errors import UnusableFile
+from kdbench.files import atomic, read_json, write_json
+from kdbench.hashing import digest
+from kdbench_suites.seizure.frames import FRAMES_PER_SECOND, RATE_HZ, frequencies
+from kdbench_suites.seizure.montage import PAIRS
+from kdbench_suites.seizure.recordings import Signal
+
+# Raise it when the spectra change.
+SPECTRA_VERSION = 1
+HOP = RATE_HZ // FRAMES_PER_SECOND
+CHUNK_FRAMES = 240
+# Far below any amplifier's noise. It keeps the logarithm of a flat stretch finite.
+SMALLEST_MICROVOLTS = 1e-3
+
+
+@dataclass(frozen=True)
+class CachedSpectra:
+    source: Path
+    content: tuple[str, ...]
+    mains_hz: int
+    folder: Path
+
+    @property
+    def key(self) -> str:
+        return digest([self.content, self.mains_hz, SPECTRA_VERSION])
+
+    @property
+    def array(self) -> Path:
+        """(frames, 18, 114) in 16 bits, so that a window is a slice that can start anywhere."""
+        return self.folder / f"{self.key}.npy"
+
+    @property
+    def problem(self) -> str:
+        note = self.array.with_suffix(".json")
+        return read_json(note)["problem"] if note.exists() else ""
+
+    def prepare(self) -> None:
+        try:
+            signal, bins = Signal(self.source), frequencies(self.mains_hz)
+            count = max(0, math.floor(signal.length * _ratio(signal) / HOP) - 1)
+            header = {
+                "descr": "<f2",
+                "fortran_order": False,
+                "shape": (count, len(PAIRS), len(bins)),
+            }
+            with atomic(self.array) as partial, partial.open("wb") as file:
+                np.lib.format.write_array_header_1_0(file, header)
+                for chunk in _spectra(signal, count, bins):
+                    file.write(chunk.tobytes())
+        except UnusableFile as reason:
+            write_json(self.array.with_suffix(".json"), {"problem": str(reason)})
+
+
+def _spectra(signal: Signal, count: int, bins: list[int]) -> Iterator[NDArray[np.float16]]:
+    """The natural logarithm of the magnitude in µV, under a Hann window that sums to 1."""
+    import torch
+
+    window = torch.hann_window(RATE_HZ) / (RATE_HZ / 2)
+    for first in range(0, count, CHUNK_FRAMES):
+        stop = min(first + CHUNK_FRAMES, count) + 1
+        samples = torch.from_numpy(_resampled(signal, first * HOP, stop * HOP))
+        if not samples.isfinite().all():
+            raise UnusableFile("some of its samples are not finite")
+        spectrum = torch.fft.rfft(samples.unfold(1, RATE_HZ, HOP).transpose(0, 1) * window)
+        power = spectrum.real.square() + spectrum.imag.square()
+        yield (power.clamp(min=SMALLEST_MICROVOLTS**2).log() / 2).half().numpy().take(bins, axis=2)
+
+
+def _ratio(signal: Signal) -> Fraction:
+    return RATE_HZ / Fraction(signal.rate).limit_denominator(100)
+
+
+def _resampled(signal: Signal, start: int, stop: int) -> NDArray[np.float32]:
+    """Samples `start` to `stop` at 256 Hz, equal to those of resampling the whole recording."""
+    up, down = _ratio(signal).as_integer_ratio()
+    if up == down:
+        return signal.read(start, stop)
+    from scipy.signal import resample_poly
+
+    # Whole periods of the ratio, with a second to spare on each side for the filter.
+    first, last = max(0, (start - RATE_HZ) // up), -(-(stop + RATE_HZ) // up)
+    piece = resample_poly(signal.read(first * down, last * down), up, down, axis=1, padtype="edge")
+    return np.asarray(piece[:, start - first * up : stop - first * up], dtype=np.float32)
