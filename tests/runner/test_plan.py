@@ -54,6 +54,7 @@ NETWORKS = {"regression", "mll", "ldl", "tf-kd", "ps-kd", "gated-kd"}
         ({"training.epochs": 2}, NETWORKS),
         ({"training.threads": 2}, NETWORKS),
         ({"augmentation.shift_mm": 3}, NETWORKS),
+        ({"data.crop_mm": 8}, NETWORKS | {"ridge", "mean-age"}),
         ({"protocol.seed": 1}, NETWORKS | {"ridge", "mean-age"}),
         ({"training.checkpoint_seconds": 1, "description": "other", "baseline": "ldl"}, set()),
     ],
@@ -73,5 +74,5 @@ def test_finished_jobs_are_not_planned_again_under_any_name(plan):
 def test_impossible_requests_are_refused(plan):
     with pytest.raises(UserError, match="Unknown fold '3'"):
         plan(folds="0,3")
-    with pytest.raises(UserError, match="24×28×24, and 'sfcn' needs 32"):
+    with pytest.raises(UserError, match="20×24×20, and 'sfcn' needs 32"):
         plan({"backbones": "sfcn"})

@@ -9,6 +9,7 @@ from kdbench.methods.base import Floor
 from kdbench.registry import register
 from kdbench.training.batches import Batches, each_input
 from kdbench_suites.brain_age.grid import grid_shape
+from kdbench_suites.brain_age.volumes import Volumes
 
 
 @register
@@ -50,7 +51,8 @@ class Ridge(Floor):
         return self._voxels(part) @ model["weights"] + model["intercept"]
 
     def _voxels(self, part: Batches) -> Tensor:
-        x, y, z = (max(1, side) for side in grid_shape(self.voxel_mm))
+        assert isinstance(part, Volumes)
+        x, y, z = (max(1, side) for side in grid_shape(self.voxel_mm, part.data.crop_mm))
         coarse = [
             functional.adaptive_avg_pool3d(batch, (x, y, z)) for batch in each_input(part, 16)
         ]

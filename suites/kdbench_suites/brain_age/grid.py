@@ -6,6 +6,6 @@ FULL_VOXEL_MM = 2
 FIRST_VOXEL_MM = (-95.0, -128.0, -90.0)
 
 
-def grid_shape(voxel_mm: float) -> tuple[int, ...]:
+def grid_shape(voxel_mm: float, crop_mm: float = 0) -> tuple[int, ...]:
     """96×112×96 at 2 mm, 48×56×48 at 4 mm."""
-    return tuple(round(side / voxel_mm) for side in FIELD_OF_VIEW_MM)
+    return tuple(round((side - 2 * crop_mm) / voxel_mm) for side in FIELD_OF_VIEW_MM)

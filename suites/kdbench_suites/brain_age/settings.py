@@ -11,6 +11,8 @@ class Data(Settings):
     # The volumes are already stripped, registered and scaled.
     preprocessed: bool = False
     voxel_mm: Literal[2, 4, 8] = 2
+    # Cut from every side of the field of view. At 16, the brain still fits in 60% of the voxels.
+    crop_mm: Literal[0, 8, 16] = 0
     # The defaults keep out codes for "missing", such as 0 or 999, and ages in months.
     min_age: NonNegativeFloat = 3
     max_age: NonNegativeFloat = 110

@@ -97,7 +97,7 @@ class BrainAge(Task):
         ]
         return Dataset(
             folds=folds,
-            digest=digest(prepared[["sample", "digest", "age", "subject", "site"]].values.tolist()),
+            digest=self._digest(prepared, "subject", "site"),
             simulated=bool(prepared["simulated"].any()),
             protocol=describe_protocol(prepared, self.protocol),
             caveat=OPTIMISTIC if self.protocol.name == "optimistic" else "",
@@ -109,10 +109,16 @@ class BrainAge(Task):
         samples = scans[["sample", "subject", "age", "site"]].reset_index(drop=True)
         return Part(
             samples=samples.rename(columns={"subject": "group", "age": "target"}),
-            digest=digest(scans[["sample", "digest", "age"]].values.tolist()),
-            input_shape=(1, *grid_shape(self.data.voxel_mm)),
-            open=partial(Volumes, list(scans["array"]), list(scans["age"]), self.augmentation),
+            digest=self._digest(scans),
+            input_shape=(1, *grid_shape(self.data.voxel_mm, self.data.crop_mm)),
+            open=partial(
+                Volumes, list(scans["array"]), list(scans["age"]), self.data, self.augmentation
+            ),
         )
+
+    def _digest(self, scans: pd.DataFrame, *columns: str) -> str:
+        rows = scans[["sample", "digest", "age", *columns]].to_numpy().tolist()
+        return digest([rows, self.data.crop_mm])
 
     @classmethod
     def describe(cls, samples: pd.DataFrame) -> str:

@@ -10,8 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from kdbench.training.batches import StoredBatches
-from kdbench_suites.brain_age.grid import FIELD_OF_VIEW_MM
-from kdbench_suites.brain_age.settings import Augmentation
+from kdbench_suites.brain_age.settings import Augmentation, Data
 
 
 class Volumes(StoredBatches):
@@ -19,19 +18,24 @@ class Volumes(StoredBatches):
         self,
         files: Sequence[Path],
         ages: Sequence[float],
+        data: Data,
         augmentation: Augmentation,
         device: torch.device,
     ) -> None:
-        self.files, self.augmentation = files, augmentation
+        self.files, self.data, self.augmentation = files, data, augmentation
         super().__init__(ages, device)
         moves = augmentation.rotation_degrees or augmentation.shift_mm or augmentation.mirror
         # Three angles, three shifts and the mirror.
         self.noise_width = 7 if moves else 0
         # grid_sample lists coordinates from the last axis to the first.
-        self._half_extent_mm = torch.tensor(FIELD_OF_VIEW_MM[::-1], device=device) / 2
+        self._half_extent_mm = (
+            torch.tensor(self.input_shape[:0:-1], device=device) * data.voxel_mm / 2
+        )
 
     def read(self, index: int) -> Tensor:
-        return torch.from_numpy(np.load(self.files[index]))[None]
+        margin = self.data.crop_mm // self.data.voxel_mm
+        inner = slice(margin, -margin or None)
+        return torch.from_numpy(np.load(self.files[index]))[None, inner, inner, inner]
 
     def augmented(self, indices: Tensor, noise: Tensor) -> Tensor:
         volumes = self.inputs(indices)

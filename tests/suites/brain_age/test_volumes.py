@@ -7,18 +7,25 @@ from sklearn.linear_model import Ridge as ReferenceRidge
 
 from kdbench_suites.brain_age import volumes
 from kdbench_suites.brain_age.floors import Ridge
-from kdbench_suites.brain_age.settings import Augmentation
+from kdbench_suites.brain_age.preprocessing.raw import _template
+from kdbench_suites.brain_age.settings import Augmentation, Data
 
 SHAPE = (24, 28, 24)
 
 
-def part_of(arrays, folder, ages=None, device="cpu", **augmentation):
+def part_of(arrays, folder, ages=None, device="cpu", crop_mm=0, **augmentation):
     folder.mkdir(exist_ok=True)
     files = [folder / f"{number}.npy" for number in range(len(arrays))]
     for file, array in zip(files, arrays, strict=True):
         np.save(file, array)
     ages = [40] * len(arrays) if ages is None else list(ages)
-    return volumes.Volumes(files, ages, Augmentation(**augmentation), torch.device(device))
+    return volumes.Volumes(
+        files,
+        ages,
+        Data(voxel_mm=8, crop_mm=crop_mm),
+        Augmentation(**augmentation),
+        torch.device(device),
+    )
 
 
 def noise_volumes(count, seed=0):
@@ -47,6 +54,21 @@ def test_the_mirror_swaps_left_and_right(tmp_path):
     part = part_of(arrays, tmp_path, rotation_degrees=0, shift_mm=0, mirror=True)
     moved = part.augmented(torch.arange(2), torch.tensor([[0.1] * 7, [0.9] * 7]))[:, 0].numpy()
     assert np.abs(moved - [arrays[0, ::-1], arrays[1]]).max() < 1e-3
+
+
+def test_nearest_neighbours_shift_without_blur(tmp_path):
+    arrays = noise_volumes(1)
+    part = part_of(arrays, tmp_path, rotation_degrees=0, interpolation="nearest")
+    moved = part.augmented(torch.arange(1), torch.tensor([[0.5] * 5 + [0.99, 0.5]]))
+    assert np.array_equal(moved[0, 0, :-1], arrays[0, 1:])
+
+
+def test_the_largest_crop_keeps_the_whole_template_brain(tmp_path):
+    brain = _template()[1]
+    assert brain[8:-8, 8:-8, 8:-8].sum() == brain.sum()
+    arrays = noise_volumes(1)
+    cropped = part_of(arrays, tmp_path, crop_mm=16).inputs(torch.arange(1))
+    assert np.array_equal(cropped[:, 0], arrays[:, 2:-2, 2:-2, 2:-2])
 
 
 def test_a_part_too_large_for_memory_gives_the_same_batches(tmp_path, monkeypatch):
