@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test pins
+.PHONY: install demo test test-integration pins
 
 install: .venv/installed
 
@@ -20,7 +20,11 @@ test: install
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/integration
+
+# Needs root, and the programs that .ci/run installs.
+test-integration: install
+	$(BIN)/pytest --numprocesses 2 --dist loadfile tests/integration
 
 # Record the versions that .venv holds.
 pins:

@@ -10,6 +10,8 @@ from kdbench_suites.brain_age.simulator import simulate_cohort
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
+# No test may publish to the server of whoever runs it.
+os.environ.pop("MLFLOW_TRACKING_URI", None)
 
 
 @pytest.fixture(scope="session")

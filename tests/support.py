@@ -1,16 +1,21 @@
 """Small stand-ins for a task's data and backbone, and short ways to drive the engine."""
 
+import socket
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import torch
 from torch import nn
 
+import kdbench
 from kdbench.api import request_for
 from kdbench.backbones.base import Backbone
 from kdbench.methods.base import CodingMethod
 from kdbench.metrics import MAE
 from kdbench.registry import lookup
+from kdbench.runner.graph import Graph
 from kdbench.runner.plan import Plan
 from kdbench.runner.preparation import Preparation
 from kdbench.runner.rows import rows_of
@@ -96,11 +101,46 @@ def plan_for(suite, data, workspace, settings=None, **options):
     return Plan(request, loaded, rows_of(loaded), loaded.task.split(prepared), space)
 
 
+def steps_of(plan):
+    return Graph.of_cells(plan).needs
+
+
 def run_here(plan):
     """Run a plan's steps in this process, which spares the start of a worker."""
-    for step in plan.graph():
-        step("cpu")
+    for step in steps_of(plan):
+        assert step("cpu") is None
     return plan
+
+
+def in_process(function, *arguments, **options):
+    """`kdbench.run` or `kdbench.search` on threads, which spares the start of workers."""
+    with ThreadPoolExecutor(2) as executor:
+        return function(*arguments, executor=executor, **options)
+
+
+def runs_of(store, kind):
+    experiments = [found.experiment_id for found in store.client.search_experiments()]
+    return store.client.search_runs(experiments, f"tags.`kdbench.kind` = '{kind}'")
+
+
+def predictions_in(workspace):
+    return (
+        kdbench.export(workspace=workspace)[["method", "sample", "prediction"]].to_numpy().tolist()
+    )
+
+
+def wait_until(condition, seconds=180):
+    """Gives the first true value. The limit only keeps a broken test from hanging."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return value
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 def command(*words, **options):

@@ -7,10 +7,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kdbench.api import demo, export, inspect, leaderboard, prepare, run
+    from kdbench.api import demo, export, inspect, leaderboard, prepare, run, search, status
     from kdbench.errors import JobsFailed, UserError
 
-__all__ = ["JobsFailed", "UserError", "demo", "export", "inspect", "leaderboard", "prepare", "run"]
+__all__ = [
+    "JobsFailed",
+    "UserError",
+    "demo",
+    "export",
+    "inspect",
+    "leaderboard",
+    "prepare",
+    "run",
+    "search",
+    "status",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,8 +1,10 @@
 """Errors that users see as a message, with no traceback."""
 
 import difflib
+import errno
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 
 class UserError(Exception):
@@ -33,6 +35,27 @@ def reading() -> Iterator[None]:
     except Exception as error:
         cause = str(error).partition("\n")[0] or "its header is damaged"
         raise UnusableFile(f"unreadable: {cause}") from error
+
+
+def is_full_disk(error: BaseException | None) -> bool:
+    """Libraries wrap the system's error in their own, and SQLite only words it."""
+    if error is None:
+        return False
+    full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+    return full or "disk is full" in str(error) or is_full_disk(error.__context__)
+
+
+@contextmanager
+def explaining_full_disk(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if not is_full_disk(error):
+            raise
+        raise UserError(
+            f"The disk that holds {folder} is full. Finished jobs are safe: "
+            "free some space or move the workspace, and give the same command again."
+        ) from None
 
 
 class JobsFailed(Exception):

@@ -62,7 +62,7 @@ def _gather(store: Store, history: list[Published], split: Split) -> Results | N
             if (cell.test if split == "test" else cell.trained)
         } - filled
         if cells or not frames:
-            frame = store.predictions(published)
+            frame = store.table(published, "predictions")
             frame = frame[frame["part"] == split].drop(columns="part")
             frames.append(frame[pd.MultiIndex.from_frame(frame[CELL]).isin(cells)])
             filled |= cells

@@ -105,6 +105,7 @@ def _standings(
         n=len(scored),
         split=results.split,
         protocol=comparison.protocol,
+        budget=comparison.budget,
         caveat=comparison.caveat,
         simulated=comparison.simulated,
         **subset,

@@ -29,7 +29,7 @@ def _heading(standings: Standings) -> Iterator[Text]:
     yield title + Text(" on SIMULATED data" if comparison.simulated else "", "bold yellow")
     yield Text(standings.samples)
     folds, seeds = ", ".join(comparison.folds), ", ".join(map(str, comparison.seeds))
-    yield Text(f"{comparison.protocol}; folds {folds}; seeds {seeds}")
+    yield Text(f"{comparison.protocol}; folds {folds}; seeds {seeds}; {comparison.budget}")
     if comparison.caveat:
         yield Text(comparison.caveat, "yellow")
 

@@ -1,9 +1,9 @@
 """One small run through real workers and MLflow, and all that can be done with it afterwards."""
 
 import io
+import re
 import shlex
 import shutil
-import socket
 import subprocess
 import time
 import urllib.request
@@ -18,7 +18,7 @@ from typer.testing import CliRunner
 import kdbench
 from kdbench.api import store_of
 from kdbench.cli.commands import app
-from support import KDBENCH, command, plan_for, run_here
+from support import KDBENCH, command, free_port, plan_for, run_here, runs_of
 
 METHODS = ["mean-age", "regression", "ldl", "gated-kd"]
 SETTINGS = {"training.epochs": 2, "protocol.folds": 2}
@@ -36,9 +36,8 @@ def invoke(*words):
 
 
 def job_runs(workspace):
-    client = store_of(workspace).client
-    experiment = client.get_experiment_by_name("brain-age").experiment_id
-    return client, client.search_runs([experiment], "tags.`kdbench.kind` = 'job'")
+    store = store_of(workspace)
+    return store.client, runs_of(store, "job")
 
 
 @pytest.fixture(scope="module")
@@ -174,8 +173,7 @@ def test_a_killed_run_continues_from_its_checkpoint(workspace, brains, tmp_path)
 
 
 def test_the_ui_serves_the_workspace_on_loopback(workspace):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     process = psutil.Popen(
         [*KDBENCH, "ui", "--workspace", workspace, "--port", str(port)], stderr=subprocess.DEVNULL
     )
@@ -200,6 +198,24 @@ def test_the_ui_serves_the_workspace_on_loopback(workspace):
             started.kill()
     assert b'"brain-age"' in answer
     assert set(listening) == {"127.0.0.1"}
+
+
+def test_status_after_a_run(workspace):
+    assert (
+        "It has ended.\nJobs: 8 done, 0 running"
+        in invoke("status", "--workspace", workspace).stdout
+    )
+
+
+def test_a_dry_run_counts_the_jobs_and_trains_nothing(workspace, brains):
+    before = sorted(workspace.glob("jobs/*"))
+    result = invoke(*run_words(brains, workspace, "--methods", "ldl,tf-kd", "--dry-run"))
+    states = [line.split(maxsplit=4)[::4] for line in result.stdout.splitlines()[1:]]
+    assert sorted(states) == [["ldl", "cached"]] * 2 + [["tf-kd", "to train"]] * 2
+    assert "2 cached, 2 to train" in result.stderr
+    # Two jobs of about 200,000 weights, in float32.
+    assert re.search(r"Time: about [\d.]+ s.*\nDisk: about 1.6 MB", result.stderr)
+    assert sorted(workspace.glob("jobs/*")) == before
 
 
 def test_list_and_inspect(brains):

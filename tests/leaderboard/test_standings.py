@@ -92,6 +92,7 @@ def publish(workspace, suite):
             simulated=True,
             protocol="made up",
             caveat="",
+            budget="no tuning",
             conditions=Conditions(data="d", split="s", recipe=recipe),
             split=split,
             folds=list("012"),
@@ -101,7 +102,8 @@ def publish(workspace, suite):
         )
         folder = Workspace.at(workspace).comparisons / comparison.id
         write_json(folder / "comparison.json", comparison.model_dump())
-        pd.concat(frames).to_parquet(folder / "predictions.parquet")
+        for name in ("predictions", "curves", "trials"):
+            pd.concat(frames).to_parquet(folder / f"{name}.parquet")
         write_json(folder / "requested.json", time.time_ns())
 
     return publish

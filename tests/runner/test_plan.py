@@ -4,7 +4,7 @@ import pytest
 
 from kdbench.errors import UserError
 from kdbench.runner.steps import Predict, Teach, Train
-from support import plan_for, run_here
+from support import plan_for, run_here, steps_of
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,7 @@ def changed(before, after):
 
 
 def test_a_teacher_is_trained_and_replayed_once_and_a_floor_once_for_all_seeds(plan):
-    graph = plan({"seeds": [0, 1]}).graph()
+    graph = steps_of(plan({"seeds": [0, 1]}))
     assert Counter(map(type, graph)) == {Train: 3 * (12 + 2), Teach: 3 * 2, Predict: 3 * (12 + 2)}
     for step, lesson in graph.items():
         if isinstance(step, Train) and step.job.teacher:
@@ -33,13 +33,13 @@ def test_a_teacher_is_trained_and_replayed_once_and_a_floor_once_for_all_seeds(p
 
 
 def test_a_teacher_that_is_no_row_is_not_tested(plan):
-    graph = plan({"methods": "tf-kd"}, folds=0).graph()
+    graph = steps_of(plan({"methods": "tf-kd"}, folds=0))
     steps = [(type(step), step.job.row.name) for step in graph]
     assert steps == [(Train, "ldl"), (Teach, "ldl"), (Train, "tf-kd"), (Predict, "tf-kd")]
 
 
 def test_the_validation_split_never_predicts_test_data(plan):
-    assert Predict not in set(map(type, plan(split="validation").graph()))
+    assert Predict not in set(map(type, steps_of(plan(split="validation"))))
 
 
 NETWORKS = {"regression", "mll", "ldl", "tf-kd", "ps-kd", "gated-kd"}
@@ -66,8 +66,8 @@ def test_a_change_renames_just_the_jobs_that_depend_on_it(plan, settings, retrai
 def test_finished_jobs_are_not_planned_again_under_any_name(plan):
     settings = {"training.epochs": 1, "methods": "ldl"}
     run_here(plan(settings, folds=0))
-    assert not plan(settings | {"methods": "mine", "params.mine.method": "ldl"}, folds=0).graph()
-    added = plan(settings | {"methods": "ldl,gated-kd"}, folds=0).graph()
+    assert not steps_of(plan(settings | {"methods": "mine", "params.mine.method": "ldl"}, folds=0))
+    added = steps_of(plan(settings | {"methods": "ldl,gated-kd"}, folds=0))
     assert [step.job.row.name for step in added if isinstance(step, Train)] == ["gated-kd"]
 
 

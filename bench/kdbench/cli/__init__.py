@@ -1,5 +1,6 @@
 """The command line. Commands import their work late, so that `--help` is quick."""
 
+import signal
 import sys
 
 from kdbench.errors import JobsFailed, UserError
@@ -8,6 +9,8 @@ from kdbench.errors import JobsFailed, UserError
 def main() -> None:
     from kdbench.cli.commands import app
 
+    # A cluster ends a command with SIGTERM, which then stops it as cleanly as Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(prog_name="kdbench")
     except (UserError, OSError) as error:

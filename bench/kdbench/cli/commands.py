@@ -9,11 +9,20 @@ import kdbench
 from kdbench.cli.options import (
     Assignments,
     Data,
+    Devices,
+    DryRun,
+    Folds,
     Format,
+    JobsPerGpu,
+    Methods,
     OutputFormat,
     Part,
+    Seeds,
+    Slurm,
     Split,
     Suite,
+    TrackingUri,
+    Trials,
     Workers,
     Workspace,
     settings_from,
@@ -49,7 +58,7 @@ def demo(workspace: Workspace = None, workers: Workers = None) -> None:
     from kdbench.cli.output import show_standings
 
     for suite in api.train_demos(workspace, workers):
-        show_standings(api.tables(suite, workspace))
+        show_standings(api.tables(suite, workspace, api.NO_SERVER))
 
 
 @app.command("list")
@@ -91,16 +100,19 @@ def prepare(
 def run(
     suite: Suite,
     data: Data,
-    methods: Annotated[str | None, Option(metavar="A,B", help="In place of the suite's.")] = None,
-    backbones: Annotated[str | None, Option(metavar="A,B", help="In place of the suite's.")] = None,
-    seeds: Annotated[str | None, Option(metavar="0,1", help="In place of the suite's.")] = None,
-    folds: Annotated[str | None, Option(metavar="0,1", help="Only these folds.")] = None,
+    methods: Methods = None,
+    backbones: Methods = None,
+    seeds: Seeds = None,
+    folds: Folds = None,
+    trials: Trials = None,
     assignments: Assignments = None,
     split: Split = Part.test,
+    dry_run: DryRun = False,
     workers: Workers = None,
-    devices: Annotated[
-        str | None, Option(metavar="0,1", help="GPU numbers, or cpu. Default: every GPU.")
-    ] = None,
+    devices: Devices = None,
+    jobs_per_gpu: JobsPerGpu = 1,
+    slurm: Slurm = False,
+    tracking_uri: TrackingUri = None,
     workspace: Workspace = None,
 ) -> None:
     """Train what is missing, and print the leaderboard.
@@ -108,16 +120,85 @@ def run(
     Run it again to resume.
     """
     from kdbench import api
-    from kdbench.cli.output import show_standings
+    from kdbench.cli.output import show_standings, show_table
 
-    chosen = {"methods": methods, "backbones": backbones, "seeds": seeds}
+    chosen = {"methods": methods, "backbones": backbones, "seeds": seeds, "search.trials": trials}
     request = api.request_for(suite, data, settings_from(assignments), chosen, folds, split.value)
+    coordinator = api.coordinator_for(
+        request,
+        workspace,
+        tracking_uri,
+        workers=workers,
+        devices=devices,
+        jobs_per_gpu=jobs_per_gpu,
+        slurm=slurm,
+    )
+    if dry_run:
+        show_table(api.survey(coordinator, only_search=False), Format.table)
+        return
     try:
-        api.train(request, workspace, workers, devices)
+        coordinator.run()
     except kdbench.JobsFailed:
-        show_standings(api.tables(suite, workspace, split.value))
+        show_standings(api.tables(suite, workspace, tracking_uri, split.value))
         raise
-    show_standings(api.tables(suite, workspace, split.value))
+    show_standings(api.tables(suite, workspace, tracking_uri, split.value))
+
+
+@app.command()
+def search(
+    suite: Suite,
+    data: Data,
+    trials: Trials = None,
+    methods: Methods = None,
+    backbones: Methods = None,
+    seeds: Seeds = None,
+    folds: Folds = None,
+    assignments: Assignments = None,
+    output: Annotated[Path | None, Option(help="Write the winners to this suite file.")] = None,
+    dry_run: DryRun = False,
+    workers: Workers = None,
+    devices: Devices = None,
+    jobs_per_gpu: JobsPerGpu = 1,
+    slurm: Slurm = False,
+    tracking_uri: TrackingUri = None,
+    workspace: Workspace = None,
+) -> None:
+    """Tune on validation data only, and print what was found.
+
+    Raise --trials to continue.
+    """
+    from kdbench.cli.output import show_table, show_winners
+
+    found = kdbench.search(
+        suite,
+        data,
+        trials=trials,
+        methods=methods,
+        backbones=backbones,
+        seeds=seeds,
+        folds=folds,
+        settings=settings_from(assignments),
+        output=output,
+        dry_run=dry_run,
+        workspace=workspace,
+        tracking_uri=tracking_uri,
+        workers=workers,
+        devices=devices,
+        jobs_per_gpu=jobs_per_gpu,
+        slurm=slurm,
+    )
+    if dry_run:
+        show_table(found, Format.table)
+    else:
+        show_winners(found)
+
+
+@app.command()
+def status(workspace: Workspace = None) -> None:
+    """Show the jobs that are done, running, waiting or failed."""
+    from kdbench.cli.status import show_status
+
+    show_status(workspace)
 
 
 @app.command()
@@ -128,27 +209,29 @@ def leaderboard(
     baseline: Annotated[str | None, Option(help="The method to test the others against.")] = None,
     split: Split = Part.test,
     by: Annotated[str | None, Option(metavar="COLUMN", help="A table for each site, say.")] = None,
+    tracking_uri: TrackingUri = None,
     workspace: Workspace = None,
 ) -> None:
     """Rank the methods, and test them against the baseline."""
     from kdbench import api
     from kdbench.cli.output import show_standings
 
-    show_standings(api.tables(suite, workspace, split.value, baseline, by), form, output)
+    tables = api.tables(suite, workspace, tracking_uri, split.value, baseline, by)
+    show_standings(tables, form, output)
 
 
 @app.command()
 def export(
     file: Annotated[Path, Argument(help="The CSV file to write.")],
     suite: Annotated[str | None, Option(help="Default: every suite with results.")] = None,
+    tracking_uri: TrackingUri = None,
     workspace: Workspace = None,
 ) -> None:
     """Write the test predictions to a CSV file."""
     from kdbench.runner.display import say
 
-    say(
-        f"Wrote {len(kdbench.export(file, suite=suite, workspace=workspace))} predictions to {file}"
-    )
+    table = kdbench.export(file, suite=suite, workspace=workspace, tracking_uri=tracking_uri)
+    say(f"Wrote {len(table)} predictions to {file}")
 
 
 @app.command()

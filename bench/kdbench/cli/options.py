@@ -33,6 +33,19 @@ Assignments = Annotated[
 Workers = Annotated[
     int | None, Option(min=1, help="Parallel processes. Default: one for each GPU, or core.")
 ]
+Methods = Annotated[str | None, Option(metavar="A,B", help="In place of the suite's.")]
+Seeds = Annotated[str | None, Option(metavar="0,1", help="In place of the suite's.")]
+Folds = Annotated[str | None, Option(metavar="0,1", help="Only these folds.")]
+Trials = Annotated[int | None, Option(min=0, help="Tune each method and fold with this many.")]
+Devices = Annotated[
+    str | None, Option(metavar="0,1", help="GPU numbers, or cpu. Default: every GPU.")
+]
+JobsPerGpu = Annotated[int, Option(min=1, help="More than one suits small networks.")]
+Slurm = Annotated[bool, Option("--slurm", help="Submit the jobs. See the suite's slurm table.")]
+DryRun = Annotated[bool, Option("--dry-run", help="List the jobs, and estimate time and disk.")]
+TrackingUri = Annotated[
+    str | None, Option(help="An MLflow server. Default: $MLFLOW_TRACKING_URI, else none.")
+]
 OutputFormat = Annotated[Format, Option("--format", case_sensitive=False)]
 Split = Annotated[Part, Option(help="`validation` tries ideas without a look at test data.")]
 

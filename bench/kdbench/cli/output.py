@@ -56,6 +56,26 @@ def show_table(frame: pd.DataFrame, form: Format) -> None:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
+def show_winners(winners: pd.DataFrame) -> None:
+    default, best = winners.filter(regex="^(default|validation)_")
+    metric = best.partition("_")[2].upper()
+    label = " on SIMULATED data" if winners["simulated"].any() else ""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=0)
+    table.add_column("method", overflow="fold")
+    for heading in ("fold", "trials", "pruned", "defaults", "winner"):
+        table.add_column(heading, justify="right")
+    table.add_column(" parameters", overflow="fold")
+    for backbone, block in winners.groupby("backbone", sort=False):
+        table.add_row(Text(backbone, "bold cyan"))
+        for row in block.to_dict("records"):
+            cells = [row[name] for name in ("method", "fold", "trials", "pruned")]
+            cells += ["" if pd.isna(row[name]) else f"{row[name]:.3f}" for name in (default, best)]
+            cells += ["\n".join(f" {name} {value}" for name, value in row["params"].items())]
+            table.add_row(*(Text(str(cell)) for cell in cells))
+    note = "The winners were chosen on these scores, which therefore flatter."
+    Console().print(Group(Text(f"Validation {metric}{label}", "bold"), table, Text(note, "dim")))
+
+
 def show_catalogue() -> None:
     suites = {name: load_suite(name).file.description for name in built_in_suites()}
     described = {

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from torch import Tensor, nn
 
 from kdbench.methods.codings import Coding
+from kdbench.methods.space import Space
 from kdbench.registry import Component, Kind
 from kdbench.settings import Settings
 
@@ -74,6 +75,9 @@ class Entrant(Settings, Component, ABC):
 
 class Method(Entrant):
     """A way to train a network."""
+
+    # The parameters that a search tunes. The learning rate is always added.
+    space: ClassVar[Space] = {}
 
     def teacher(self) -> str | None:
         """The method to learn from, trained on the same backbone, fold and seed."""

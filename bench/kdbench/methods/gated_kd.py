@@ -1,9 +1,12 @@
+from typing import ClassVar
+
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
 from kdbench.methods.base import Step
-from kdbench.methods.tf_kd import TeacherFreeDistillation
+from kdbench.methods.space import Space
+from kdbench.methods.tf_kd import WEIGHTS, TeacherFreeDistillation
 from kdbench.registry import register
 
 
@@ -15,6 +18,7 @@ class GatedDistillation(TeacherFreeDistillation):
     version = 1
     citation = "Yang et al., Regularizing Brain Age Prediction via Gated Knowledge Distillation"
     needs = frozenset({"numeric targets"})
+    space: ClassVar[Space] = {**TeacherFreeDistillation.space, "hint_weight": WEIGHTS}
 
     hint_weight: NonNegativeFloat = 0.8  # λ₂
     gate: bool = True

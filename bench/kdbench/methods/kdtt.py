@@ -2,18 +2,23 @@
 
 from abc import abstractmethod
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 from torch import Tensor
 
 from kdbench.methods.base import Lesson, Step
 from kdbench.methods.cross_entropy import CrossEntropy
+from kdbench.methods.space import Range, Space
 from kdbench.registry import register
 
 
 class DistillationThroughTime(CrossEntropy):
     needs = frozenset({"two classes", "timelines"})
+    # Adam ignores the scale of a loss, so of the two weights only their ratio counts.
+    space: ClassVar[Space] = {
+        "distill_weight": Range(low=0.02, high=2, log=True, grid=(0.02, 0.1, 0.5, 2))
+    }
 
     label_weight: NonNegativeFloat = 0.7  # α
     distill_weight: NonNegativeFloat = 0.5  # β
@@ -56,6 +61,10 @@ class KullbackLeiblerThroughTime(DistillationThroughTime):
 
     name = "kdtt-kl"
     version = 1
+    space: ClassVar[Space] = {
+        "temperature": Range(low=1, high=16, log=True, grid=(1, 2, 4.3, 16)),
+        **DistillationThroughTime.space,
+    }
 
     temperature: PositiveFloat = 4.3  # t
     # The paper's equation lacks Hinton's factor t², and its code has it.

@@ -1,8 +1,11 @@
+from typing import ClassVar
+
 from pydantic import PositiveFloat
 from torch import Tensor
 
 from kdbench.methods.base import CodingMethod
 from kdbench.methods.codings import Bins, Coding
+from kdbench.methods.space import Range, Space
 from kdbench.registry import register
 
 
@@ -25,6 +28,7 @@ class LabelDistributionLearning(CodingMethod):
     version = 1
     citation = "Geng et al. 2013, Facial Age Estimation by Learning from Label Distributions"
     needs = frozenset({"numeric targets"})
+    space: ClassVar[Space] = {"sigma": Range(low=1, high=8, log=True, grid=(1, 2, 4, 8))}
 
     sigma: PositiveFloat = 2  # θ
 

@@ -1,9 +1,12 @@
+from typing import ClassVar
+
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
 from kdbench.methods.base import DerivedMethod, Step
 from kdbench.methods.codings import Coding
+from kdbench.methods.space import Range, Space
 from kdbench.registry import register
 
 
@@ -14,6 +17,7 @@ class ProgressiveSelfDistillation(DerivedMethod):
     name = "ps-kd"
     version = 1
     citation = "Kim et al. 2021, Self-Knowledge Distillation with Progressive Refinement of Targets"
+    space: ClassVar[Space] = {"final_blend": Range(low=0.1, high=0.9, grid=(0.2, 0.4, 0.6, 0.8))}
 
     final_blend: float = Field(default=0.8, ge=0, le=1)
 

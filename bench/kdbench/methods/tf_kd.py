@@ -4,7 +4,12 @@ from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
 from kdbench.methods.base import DerivedMethod, Step
+from kdbench.methods.space import Range, Space
 from kdbench.registry import register
+
+# The grids are those of Yang et al.
+TEMPERATURES = Range(low=1, high=25, log=True, grid=(1, 5, 10, 25))
+WEIGHTS = Range(low=0.05, high=1, log=True, grid=(0.2, 0.4, 0.6, 0.8))
 
 
 @register
@@ -18,6 +23,7 @@ class TeacherFreeDistillation(DerivedMethod):
         "densenet121": {"temperature": 25},
         "deepbrainnet": {"temperature": 25},
     }
+    space: ClassVar[Space] = {"temperature": TEMPERATURES, "distill_weight": WEIGHTS}
 
     temperature: PositiveFloat = 10  # τ
     distill_weight: NonNegativeFloat = 0.8  # λ

@@ -22,6 +22,12 @@ def say(text: str, style: str | None = None) -> None:
     console.print(text, style=style, markup=False, soft_wrap=True)
 
 
+def duration(seconds: float) -> str:
+    units = (("days", 86400), ("h", 3600), ("min", 60))
+    name, size = next((unit for unit in units if seconds >= 2 * unit[1]), ("s", 1))
+    return f"{seconds / size:.{1 if seconds < 10 * size else 0}f} {name}"
+
+
 class Bars:
     """One bar for the whole, and one for each piece of work in hand."""
 

@@ -1,7 +1,7 @@
-"""A suite on a dataset as a graph of steps, less those whose results exist."""
+"""A suite on a dataset, as jobs."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -11,50 +11,67 @@ from kdbench.methods.base import Method
 from kdbench.registry import fingerprint
 from kdbench.runner.jobs import Job
 from kdbench.runner.request import Request
-from kdbench.runner.rows import Row
-from kdbench.runner.steps import Predict, Step, Teach, Train
+from kdbench.runner.rows import Overrides, Row, row_of
+from kdbench.runner.sections import UNTUNED
 from kdbench.runner.suite import Suite
 from kdbench.runner.task import Dataset, Fold
 from kdbench.runner.workspace import Workspace
+from kdbench.tracking.privacy import Privacy
 from kdbench.tracking.records import Conditions, JobRecord
 
-# Each step with the step that has to end first, in the order to try them.
-Graph = dict[Step, Step | None]
+# The parameters that a search chose, by backbone and fold.
+Winners = Mapping[tuple[str, str], Overrides]
 
 
 @dataclass(frozen=True)
 class Cell:
-    """One fold and seed of one row of the table."""
+    """One fold and seed of one row of the table. The job's row is the tuned one."""
 
     row: Row
     fold: Fold
     seed: int
     job: Job
+    tuned: Mapping[str, Any] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
 class Plan:
-    def __init__(
-        self,
-        request: Request,
-        suite: Suite,
-        rows: Sequence[Row],
-        dataset: Dataset,
-        workspace: Workspace,
-    ) -> None:
-        self.request, self.suite, self.rows = request, suite, rows
-        self.dataset, self.workspace = dataset, workspace
-        self.folds = _chosen_folds(dataset, request.folds)
-        self._task: dict[str, Any] = {
-            "fingerprint": fingerprint(type(suite.task)),
-            "augmentation": suite.section("augmentation"),
-        }
+    request: Request
+    suite: Suite
+    rows: Sequence[Row]
+    dataset: Dataset
+    workspace: Workspace
+    # None where nothing is tuned.
+    winners: Winners | None = None
+
+    @cached_property
+    def folds(self) -> list[Fold]:
+        names, available = self.request.folds, [fold.name for fold in self.dataset.folds]
+        if not any(map(str.isdigit, available)):
+            # Folds that have names, such as patients, can also be given by their position.
+            positions = {str(position): name for position, name in enumerate(available)}
+            names = tuple(positions.get(name, name) for name in names)
+        for name in names:
+            if name not in available:
+                raise unknown("fold", name, available)
+        return [fold for fold in self.dataset.folds if not names or fold.name in names]
+
+    @cached_property
+    def cells(self) -> list[Cell]:
+        """A row whose search has no winner on a fold has no cells there."""
         # Teachers go first, so that their students never leave a worker idle.
-        teachers = [row.teacher for row in rows]
-        self.cells = [
-            Cell(row, fold.view(row.view), seed, self._job(row, fold, seed))
-            for seed in suite.file.seeds
+        teachers = [row.teacher for row in self.rows]
+        rows = sorted(self.rows, key=lambda row: row not in teachers)
+        tuned = [
+            (row, fold, *found)
             for fold in self.folds
-            for row in sorted(rows, key=lambda row: row not in teachers)
+            for row in rows
+            if (found := self._tuned(row, fold))
+        ]
+        return [
+            Cell(row, fold.view(row.view), seed, self.job(winner, fold, seed), params)
+            for seed in self.suite.file.seeds
+            for row, fold, winner, params in tuned
         ]
 
     @cached_property
@@ -63,38 +80,19 @@ class Plan:
             [fold.name, *(part.samples["sample"].tolist() for part in fold.parts.values())]
             for fold in self.dataset.folds
         ]
+        recipe = [self.suite.recipe.content(), self._task]
         return Conditions(
             data=self.dataset.digest,
             split=digest(parts),
-            recipe=digest([self.suite.recipe.content(), self._task]),
+            recipe=digest(recipe if self.suite.budget == UNTUNED else [recipe, self.suite.budget]),
         )
 
-    def graph(self) -> Graph:
-        graph: Graph = {}
-        trainings: dict[str, Step | None] = {}
-        teachings: dict[str, Step] = {}
-        tests = set()
+    def privacy(self, **narrowed: Any) -> Privacy:
+        identifying = self.suite.task.identifying
+        command = self.request.command(identifying, **narrowed)
+        return Privacy(secret=self._secret, identifying=identifying, command=command)
 
-        def train(job: Job) -> Step | None:
-            if job.id in trainings or self.workspace.job(job.id).record.exists():
-                return trainings.get(job.id)
-            if job.teacher and job.replay_id not in teachings:
-                teachings[job.replay_id] = Teach(job.teacher, self.workspace, job)
-                graph[teachings[job.replay_id]] = train(job.teacher)
-            step = trainings[job.id] = Train(job, self.workspace, self._record(job))
-            graph[step] = teachings[job.replay_id] if job.teacher else None
-            return step
-
-        for cell in self.cells:
-            training = train(cell.job)
-            result = self.workspace.job(cell.job.id).test(cell.fold.test.digest)
-            missing = training or not result.exists()
-            if self.request.split == "test" and missing and result not in tests:
-                tests.add(result)
-                graph[Predict(cell.job, self.workspace, cell.fold.test)] = training
-        return graph
-
-    def _job(self, row: Row, fold: Fold, seed: int) -> Job:
+    def job(self, row: Row, fold: Fold, seed: int) -> Job:
         shape = fold.train.input_shape[1:]
         if row.backbone and min(shape, default=1) < row.backbone.smallest_side:
             raise UserError(
@@ -110,14 +108,14 @@ class Plan:
             seed=seed if row.backbone else None,
             train=own.train,
             validation=own.validation,
-            recipe=self.suite.recipe,
+            recipe=self.suite.recipe.model_copy(update=row.training),
             task=self._task,
             metric=self.suite.task.metrics[0],
-            teacher=self._job(row.teacher, fold, seed) if row.teacher else None,
+            teacher=self.job(row.teacher, fold, seed) if row.teacher else None,
             lesson=own.paired(pairing),
         )
 
-    def _record(self, job: Job) -> JobRecord:
+    def record(self, job: Job) -> JobRecord:
         row, suite = job.row, self.suite
         sections: dict[str, dict[str, Any]] = {
             "params": row.params,
@@ -131,6 +129,10 @@ class Plan:
                 "augmentation": self._task["augmentation"],
             }
             narrowed |= {"backbones": [row.backbone_name], "seeds": [job.seed]}
+        if suite.budget != UNTUNED:
+            # With the chosen values spelt out, one job repeats without its search.
+            params = {other.name: other.params for other in row.lineage}
+            narrowed |= {"search": {}, "tuned": {}, "params": params}
         return JobRecord(
             id=job.id,
             task=suite.task.name,
@@ -153,16 +155,30 @@ class Plan:
                 },
             },
             provenance=self.conditions.tags() | {"command": self.request.command(**narrowed)},
+            privacy=self.privacy(**narrowed),
         )
 
+    def _tuned(self, row: Row, fold: Fold) -> tuple[Row, Mapping[str, Any]] | None:
+        if self.winners is None or not row.backbone:
+            return row, {}
+        chosen = self.winners.get((row.backbone_name, fold.name), {})
+        if row.name not in chosen:
+            return None
+        return row_of(self.suite, row.name, row.backbone, chosen), chosen[row.name]
 
-def _chosen_folds(dataset: Dataset, names: Sequence[str]) -> list[Fold]:
-    available = [fold.name for fold in dataset.folds]
-    if not any(map(str.isdigit, available)):
-        # Folds that have names, such as patients, can also be given by their position.
-        positions = {str(position): name for position, name in enumerate(available)}
-        names = [positions.get(name, name) for name in names]
-    for name in names:
-        if name not in available:
-            raise unknown("fold", name, available)
-    return [fold for fold in dataset.folds if not names or fold.name in names]
+    @cached_property
+    def _task(self) -> dict[str, Any]:
+        return {
+            "fingerprint": fingerprint(type(self.suite.task)),
+            "augmentation": self.suite.section("augmentation"),
+        }
+
+    @cached_property
+    def _secret(self) -> str:
+        """Of names and targets, which unlike prepared arrays are the same on every machine."""
+        tested = {
+            (sample, round(target, 3))
+            for fold in self.dataset.folds
+            for sample, target in fold.test.samples[["sample", "target"]].itertuples(index=False)
+        }
+        return digest(["secret", sorted(tested)])

@@ -14,7 +14,8 @@ from kdbench.errors import UserError
 from kdbench.files import read_json, write_json
 from kdbench.hashing import file_digest
 from kdbench.runner.display import Bars
-from kdbench.runner.workers import WorkerDied, Workers
+from kdbench.runner.executors.local import KILLED, Workers
+from kdbench.runner.executors.pool import WorkerDied
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Preparation:
                     workers.start(name, partial(_without_device, work[name]))
                 for name, outcome in workers.finished():
                     if isinstance(outcome, WorkerDied | MemoryError):
-                        raise UserError(f"Could not prepare {name}. {WorkerDied()}")
+                        raise UserError(f"Could not prepare {name}. {KILLED}.")
                     if isinstance(outcome, BaseException):
                         raise outcome
                     bars.advance()

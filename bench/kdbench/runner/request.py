@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -35,13 +35,21 @@ class Request:
     def load(self) -> Suite:
         return load_suite(self.suite, self.settings)
 
-    def command(self, **narrowed: Any) -> str:
-        """The shell command, narrowed to the given `methods`, `backbones`, `seeds` or `folds`."""
-        suite = Path(self.suite).resolve() if is_suite_file(self.suite) else self.suite
-        words = ["kdbench", "run", str(suite)]
-        for path in self.data:
-            words += ["--data", str(path)]
-        for key, value in {**self.settings, "folds": self.folds, **narrowed}.items():
+    def command(self, hidden: Sequence[str] | None = None, **narrowed: Any) -> str:
+        """The shell command, with the given keys of the suite, or `folds`, in place of its own.
+
+        With `hidden`, it holds no paths, and none of those keys.
+        """
+        suite, data = str(self.suite), [str(path) for path in self.data]
+        if is_suite_file(suite):
+            suite = str(Path(suite).resolve()) if hidden is None else Path(suite).name
+        words = ["kdbench", "run", suite]
+        for path in data:
+            words += ["--data", path if hidden is None else "DATA"]
+        own = {k: v for k, v in self.settings.items() if k.partition(".")[0] not in narrowed}
+        for key, value in {**own, "folds": self.folds, **narrowed}.items():
+            if _is_slurm(key) or {key, key.removesuffix("s")} & set(hidden or ()):
+                continue
             if key not in (*SELECTIONS, "folds"):
                 words += ["--set", f"{key}={_as_toml(value)}"]
             elif items := as_list(value):
@@ -49,6 +57,14 @@ class Request:
         if self.split != "test":
             words += ["--split", self.split]
         return shlex.join(words)
+
+    @property
+    def mentions_slurm(self) -> bool:
+        return any(map(_is_slurm, self.settings))
+
+
+def _is_slurm(key: str) -> bool:
+    return key.partition(".")[0] == "slurm"
 
 
 def _as_toml(value: Any) -> str:

@@ -1,6 +1,7 @@
 """A suite's rows: each method on each backbone, with its parameters, coding and teacher."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +11,12 @@ from kdbench.methods.base import CodingMethod, DerivedMethod, Entrant, Floor, Me
 from kdbench.registry import Component, fingerprint, known, lookup
 from kdbench.runner.suite import Suite
 from kdbench.tracking.records import NO_BACKBONE
+from kdbench.training.recipe import Recipe
+
+# The keys of the recipe that a row can set for itself, and a search can tune.
+OWN_TRAINING = ("learning_rate", "weight_decay")
+# Parameters that take the place of the suite's, by row name.
+Overrides = Mapping[str, Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -20,6 +27,10 @@ class Row:
     backbone: type[Backbone] | None = None
     coder: CodingMethod | None = None
     teacher: "Row | None" = None
+    # The row that it takes its coding from, if not itself.
+    base: "Row | None" = None
+    # Where it departs from the suite's recipe.
+    training: dict[str, Any] = field(default_factory=dict)
 
     @property
     def backbone_name(self) -> str:
@@ -31,11 +42,26 @@ class Row:
 
     @property
     def params(self) -> dict[str, Any]:
-        return {"method": self.entrant.name, **self.entrant.model_dump(mode="json")}
+        return {
+            "method": self.entrant.name,
+            **self.entrant.model_dump(mode="json"),
+            **self.training,
+        }
+
+    @property
+    def lineage(self) -> list["Row"]:
+        """Itself, and all the rows that it builds on."""
+        others = (other for other in (self.teacher, self.base) if other)
+        return [self, *(row for other in others for row in other.lineage)]
+
+    @property
+    def variant(self) -> list[Any]:
+        """Its content, with what it and its teachers change in the recipe."""
+        return [self.content, self.training, self.teacher and self.teacher.variant]
 
     @cached_property
     def content(self) -> dict[str, Any]:
-        """All that the row's results depend on. Its name is no part of that."""
+        """All that the row's results depend on, but for its recipe. Its name is no part of it."""
         return {
             "method": _entrant_content(self.entrant),
             "backbone": self.backbone and [self.backbone.name, fingerprint(self.backbone)],
@@ -51,10 +77,10 @@ def _entrant_content(entrant: Entrant) -> list[Any]:
 
 def rows_of(suite: Suite) -> list[Row]:
     """Floors first, then each backbone's methods."""
-    for name in [*suite.file.params, suite.baseline]:
-        _entrant(suite, name, NO_BACKBONE)
+    for name in [*suite.file.params, *suite.search.space, suite.baseline]:
+        _entrant(suite, name, NO_BACKBONE, {})
     entrants = {
-        name: _entrant(suite, name, NO_BACKBONE)
+        name: _entrant(suite, name, NO_BACKBONE, {})[0]
         for name in [*suite.task.always, *suite.file.methods]
     }
     floors = [
@@ -64,29 +90,40 @@ def rows_of(suite: Suite) -> list[Row]:
     if methods and not suite.file.backbones:
         raise UserError(f"'{methods[0]}' needs a backbone. Name one in the suite's `backbones`.")
     backbones = [_suited(suite, lookup("backbone", name)) for name in suite.file.backbones]
-    return floors + [_row(suite, name, backbone, ()) for backbone in backbones for name in methods]
+    return floors + [
+        row_of(suite, name, backbone, {}) for backbone in backbones for name in methods
+    ]
 
 
-def _row(suite: Suite, name: str, backbone: type[Backbone], waiting: tuple[str, ...]) -> Row:
+def row_of(
+    suite: Suite,
+    name: str,
+    backbone: type[Backbone],
+    overrides: Overrides,
+    waiting: tuple[str, ...] = (),
+) -> Row:
     """`waiting` holds the rows that build on this one, to catch a circle."""
     if name in waiting:
         raise UserError(f"A method cannot build on itself: {' -> '.join([*waiting, name])}.")
-    method = _entrant(suite, name, backbone.name)
+
+    def needed(other: str | None) -> Row | None:
+        return row_of(suite, other, backbone, overrides, (*waiting, name)) if other else None
+
+    method, training = _entrant(suite, name, backbone.name, overrides)
     if not isinstance(method, Method):
         raise UserError(f"'{waiting[-1]}' cannot build on '{name}', which trains no network.")
-    coder = method if isinstance(method, CodingMethod) else None
-    if isinstance(method, DerivedMethod):
-        coder = _row(suite, method.base, backbone, (*waiting, name)).coder
+    base = needed(method.base) if isinstance(method, DerivedMethod) else None
+    coder = method if isinstance(method, CodingMethod) else base.coder if base else None
     if coder is None:
         raise UserError(f"'{name}' has no coding. Make it a CodingMethod or a DerivedMethod.")
-    teacher = method.teacher()
-    taught_by = _row(suite, teacher, backbone, (*waiting, name)) if teacher else None
-    return Row(name, method, backbone, coder, taught_by)
+    return Row(name, method, backbone, coder, needed(method.teacher()), base, training)
 
 
-def _entrant(suite: Suite, name: str, backbone: str) -> Entrant:
-    """The suite's row of that name, or else the registered method with its defaults."""
-    given = dict(suite.file.params.get(name, {}))
+def _entrant(
+    suite: Suite, name: str, backbone: str, overrides: Overrides
+) -> tuple[Entrant, dict[str, Any]]:
+    """The suite's row of that name, or else the registered method, and its own recipe keys."""
+    given = {**suite.file.params.get(name, {}), **overrides.get(name, {})}
     method = str(given.pop("method", name))
     if method not in known("method"):
         variants = [row for row, params in suite.file.params.items() if "method" in params]
@@ -95,7 +132,10 @@ def _entrant(suite: Suite, name: str, backbone: str) -> Entrant:
     values = kind.backbone_defaults.get(backbone, {}) | given
     if issubclass(kind, DerivedMethod):
         values["base"] = values.get("base") or kind.model_fields["base"].default or suite.task.base
-    return kind.parse(values, f"params.{name}")
+    own = set(OWN_TRAINING) - set(kind.model_fields) if issubclass(kind, Method) else set()
+    training = {key: values.pop(key) for key in sorted(own & set(values))}
+    training = Recipe.parse(training, f"params.{name}").model_dump(include=set(training))
+    return kind.parse(values, f"params.{name}"), training
 
 
 def _suited(suite: Suite, component: type[Component]) -> Any:

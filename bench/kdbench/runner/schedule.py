@@ -1,107 +1,116 @@
-"""Running a graph of steps on workers. A failure takes only the steps that wait for it."""
+"""Running a graph of steps on a pool. A failure takes only the steps that wait for it."""
 
-import shutil
-import traceback
-from collections import defaultdict
+import errno
+import heapq
+import os
+from collections import Counter, deque
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 
-from kdbench.files import read_json
-from kdbench.runner.display import Bars, say
-from kdbench.runner.plan import Graph
-from kdbench.runner.steps import Predict, Step, Teach, Train
-from kdbench.runner.workers import Workers
+from kdbench.runner.board import Board
+from kdbench.runner.executors.pool import Pool, WorkerDied
+from kdbench.runner.graph import Graph
+from kdbench.runner.problems import Problem, diagnose
+from kdbench.runner.steps import Predict, Step, Train
 
-# A teacher's outputs are worth keeping for students to come, unless they are larger than this.
-KEPT_REPLAY_BYTES = 32e6
 POLL_SECONDS = 0.5
+# A step is given up when its worker has died this often without a new checkpoint.
+MOST_DEATHS = 2
 
 
 @dataclass(frozen=True)
-class Failure:
-    label: str
-    cause: str
+class Errand:
+    """A step, then the test predictions that wait for it, which spares them a turn in a queue."""
+
+    step: Step
+    tests: tuple[Step, ...]
+
+    def __call__(self, device: str) -> Problem | None:
+        problem = self.step(device)
+        for test in () if problem else self.tests:
+            # One that fails is tried again by itself, and reported then.
+            test(device)
+        return problem
 
 
 class Schedule:
-    def __init__(self, graph: Graph, workers: Workers, publish: Callable[[Step], None]) -> None:
-        """`publish` is called with each job's last step."""
-        self._graph, self._workers, self._publish = graph, workers, publish
-        self._followers: dict[Step | None, list[Step]] = defaultdict(list)
-        for step, needed in graph.items():
-            self._followers[needed].append(step)
-        self._waiting = dict(graph)
-        self._running: set[Step] = set()
-        self._done: set[Step | None] = {None}
-        self._failures: list[Failure] = []
-        self._bars = Bars("Training", sum(isinstance(step, Train) for step in graph))
+    def __init__(self, graph: Graph, pool: Pool, board: Board) -> None:
+        self._graph, self._pool, self._board = graph, pool, board
+        self._outcomes: dict[Step, Problem | None] = {}
+        self._order: dict[Step, tuple[int, int]] = {}
+        self._ready: list[tuple[tuple[int, int], Step]] = []
+        self._running: dict[str, Step] = {}
+        self._unreported: deque[Step] = deque()
+        self._deaths: Counter[tuple[Step, int]] = Counter()
 
-    def run(self) -> list[Failure]:
-        with self._bars:
+    def run(self, ended: Callable[[Step, Problem | None], None]) -> None:
+        """`ended` is called once for each step, and may add more to the graph."""
+        while True:
+            # Workers get their next step before the coordinator turns to anything slow.
             self._dispatch()
-            while self._workers.busy:
-                ended = self._workers.finished(POLL_SECONDS)
-                for step, error in ended:
-                    self._end(step, error)
-                # Workers get their next step before the coordinator turns to MLflow.
-                self._dispatch()
-                for step, error in ended:
-                    tested_later = any(isinstance(s, Predict) for s in self._followers[step])
-                    if not error and not tested_later:
-                        self._publish(step)
-                self._show()
-        return self._failures
+            self._board.refresh()
+            if self._unreported:
+                step = self._unreported.popleft()
+                ended(step, self._outcomes[step])
+            elif not self._pool.busy:
+                return
+            if self._pool.busy:
+                for name, outcome in self._pool.finished(0 if self._unreported else POLL_SECONDS):
+                    self._receive(self._running.pop(name), outcome)
+
+    def succeeded(self, step: Step) -> bool:
+        return step in self._outcomes and self._outcomes[step] is None
 
     def _dispatch(self) -> None:
-        while self._workers.free:
-            ready = (step for step, needed in self._waiting.items() if needed in self._done)
-            if (step := next(ready, None)) is None:
+        for rank, step in self._graph.ranked[len(self._order) :]:
+            self._order[step] = rank, len(self._order)
+            self._board.add(step)
+            needed = self._graph.needs[step]
+            if needed is None or needed in self._outcomes:
+                self._release(step, needed)
+        while self._ready and self._pool.free:
+            _, step = heapq.heappop(self._ready)
+            if step.done:
+                self._end(step, None)
+                continue
+            tests = (other for other in self._graph.followers[step] if isinstance(other, Predict))
+            self._running[step.name] = step
+            self._board.start(step)
+            self._pool.start(step.name, Errand(step, tuple(tests)))
+
+    def _release(self, step: Step, needed: Step | None) -> None:
+        problem = self._outcomes[needed] if needed else None
+        if needed is None or problem is None:
+            heapq.heappush(self._ready, (self._order[step], step))
+        elif isinstance(step, Train) and needed.job.id != step.job.id:
+            cause = f"blocked by its teacher, {needed.job.label}"
+            self._end(step, Problem(kind="blocked", cause=cause))
+        elif isinstance(step, Train):
+            self._end(step, problem)
+        else:
+            self._end(step, Problem(kind="blocked", cause=problem["cause"]))
+
+    def _receive(self, step: Step, outcome: Problem | BaseException | None) -> None:
+        if isinstance(outcome, WorkerDied):
+            checkpoint = step.files.checkpoint
+            attempt = step, checkpoint.stat().st_mtime_ns if checkpoint.exists() else 0
+            self._deaths[attempt] += 1
+            if self._deaths[attempt] < MOST_DEATHS:
+                self._board.retry(step)
+                self._release(step, None)
                 return
-            del self._waiting[step]
-            self._running.add(step)
-            self._workers.start(step, step)
+            outcome = Problem(kind="error", cause=str(outcome))
+        elif isinstance(outcome, BaseException):
+            outcome = diagnose(outcome, step.job.recipe.batch_size)
+        if outcome and outcome["kind"] == "disk":
+            # No other step would fare better.
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        self._end(step, outcome)
 
-    def _end(self, step: Step, error: BaseException | None) -> None:
-        self._running.remove(step)
-        self._bars.drop(step)
-        detail = self._progress(step).get("detail")
-        step.progress.unlink(missing_ok=True)
-        if error:
-            cause = f"{type(error).__name__}: {error}"
-            with suppress(OSError):  # The disk may be full.
-                step.files.folder.mkdir(parents=True, exist_ok=True)
-                step.files.error.write_text("".join(traceback.format_exception(error)), "utf-8")
-                cause += f" (traceback in {step.files.error})"
-            self._fail(step, cause)
-            return
-        self._done.add(step)
-        if isinstance(step, Train):
-            self._bars.advance(f"{step.label}: {detail}" if detail else step.label)
-        lesson = self._graph[step]
-        if isinstance(lesson, Teach) and self._done.issuperset(self._followers[lesson]):
-            folder = lesson.folder
-            if sum(file.stat().st_size for file in folder.iterdir()) > KEPT_REPLAY_BYTES:
-                shutil.rmtree(folder)
-
-    def _fail(self, step: Step, cause: str, blocked: bool = False) -> None:
-        if isinstance(step, Train):
-            self._bars.advance(f"{step.label}: {cause}", "red")
-        elif not blocked:
-            say(f"{step.label}: {cause}", "red")
-        if isinstance(step, Train) or not blocked:
-            self._failures.append(Failure(step.label, cause))
-        for follower in self._followers[step]:
-            del self._waiting[follower]
-            self._fail(follower, f"blocked by its teacher, {step.job.label}", blocked=True)
-
-    def _show(self) -> None:
-        for step in self._running:
-            if not isinstance(step, Predict):
-                progress = self._progress(step)
-                epoch, detail = progress.get("epoch", 0), progress.get("detail", "")
-                self._bars.show(step, step.label, int(epoch), step.job.recipe.epochs, str(detail))
-
-    @staticmethod
-    def _progress(step: Step) -> dict[str, str]:
-        return read_json(step.progress) if step.progress.exists() else {}
+    def _end(self, step: Step, problem: Problem | None) -> None:
+        self._outcomes[step] = problem
+        self._unreported.append(step)
+        self._board.end(step, problem)
+        for follower in self._graph.followers[step]:
+            if follower in self._order:
+                self._release(follower, step)

@@ -1,17 +1,25 @@
 """The pieces of work that workers do. Each leaves its result in files, written atomically."""
 
+import shutil
+import threading
 import time
+import traceback
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
+from filelock import FileLock
 from safetensors.torch import load_file, save
 from torch import Tensor
 
 from kdbench.files import atomic, remove_partial_files, write_json
 from kdbench.methods.base import Floor
+from kdbench.runner.executors.pool import ANY_DEVICE
 from kdbench.runner.jobs import Job
+from kdbench.runner.problems import Problem, diagnose
 from kdbench.runner.provenance import environment
 from kdbench.runner.task import Part
 from kdbench.runner.workspace import JobFiles, Workspace
@@ -20,15 +28,21 @@ from kdbench.training.batches import Batches, each_input
 from kdbench.training.loop import Progress, Trainer
 from kdbench.training.replay import Replay
 
+KEPT_REPLAY_BYTES = 32e6
 # A worker keeps one fold's three parts on its device, for the next job on that fold.
-_opened: dict[str, tuple[str, Batches]] = {}
+_opened: dict[str, tuple[tuple[Any, ...], Batches]] = {}
+_one_at_a_time = threading.Lock()
 
 
-def _open(role: str, part: Part, device: torch.device) -> Batches:
-    if role not in _opened or _opened[role][0] != part.digest:
-        _opened.pop(role, None)
-        _opened[role] = part.digest, part.open(device)
-    return _opened[role][1]
+def ready_device(name: str, threads: int) -> torch.device:
+    if name == ANY_DEVICE:
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    device = torch.device(name)
+    torch.set_num_threads(threads)
+    if device.type == "cuda":
+        torch.cuda.set_device(device.index or 0)
+        torch.backends.cudnn.benchmark = True
+    return device
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,27 +55,57 @@ class Step(ABC):
         return self.workspace.job(self.job.id)
 
     @property
+    def folder(self) -> Path:
+        """Where it writes."""
+        return self.files.folder
+
+    @property
     def label(self) -> str:
         return self.job.label
 
     @property
     def progress(self) -> Path:
         """The file through which it tells the coordinator how far it has come."""
-        return self.files.folder / "progress.json"
+        return self.folder / "progress.json"
 
-    def __call__(self, device_name: str) -> None:
-        device = torch.device(device_name)
-        torch.set_num_threads(self.job.recipe.threads)
-        if device.type == "cuda":
-            torch.cuda.set_device(device.index or 0)
-            torch.backends.cudnn.benchmark = True
-        self.run(device)
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """The same for the same work, in any command."""
+
+    @property
+    @abstractmethod
+    def done(self) -> bool: ...
+
+    def __call__(self, device_name: str) -> Problem | None:
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            # The worker of a killed command may still be at it, and threads share torch's seed.
+            with _one_at_a_time, FileLock(self.folder / "step.lock"):
+                if not self.done:
+                    remove_partial_files(self.folder)
+                    self.run(ready_device(device_name, self.job.recipe.threads))
+        except Exception as error:
+            problem = diagnose(error, self.job.recipe.batch_size)
+            with suppress(OSError):  # The disk may be full.
+                self.files.error.write_text(traceback.format_exc(), "utf-8")
+                problem["cause"] += f" (traceback in {self.files.error})"
+            return problem
+        return None
 
     @abstractmethod
     def run(self, device: torch.device) -> None: ...
 
-    def report(self, epoch: int, detail: str = "") -> None:
-        write_json(self.progress, {"epoch": epoch, "detail": detail})
+    def open(self, role: str, part: Part, device: torch.device) -> Batches:
+        # A user's executor may go on to other workspaces, and to other augmentation.
+        key = part.digest, self.job.task, self.workspace, device
+        if role not in _opened or _opened[role][0] != key:
+            _opened.pop(role, None)
+            _opened[role] = key, part.open(device)
+        return _opened[role][1]
+
+    def report(self, epoch: int, detail: str = "", seconds: float = 0) -> None:
+        write_json(self.progress, {"epoch": epoch, "detail": detail, "seconds": seconds})
 
     def predict(self, weights: dict[str, Tensor], part: Batches) -> Tensor:
         if isinstance(self.job.row.entrant, Floor):
@@ -79,43 +123,65 @@ class Step(ABC):
 class Train(Step):
     # Filled in with the curves and the environment when the job ends.
     record: JobRecord
+    # The epoch to pause at, for a trial that may yet be pruned.
+    until: int | None = None
+    title: str | None = None
+
+    @property
+    def label(self) -> str:
+        return self.title or self.job.label
+
+    @property
+    def name(self) -> str:
+        return f"train-{self.job.id}-{self.last_epoch}"
+
+    @property
+    def last_epoch(self) -> int:
+        return self.until or self.job.recipe.epochs
+
+    @property
+    def done(self) -> bool:
+        if self.until is None:
+            return self.files.has_model
+        record = self.files.so_far()
+        return record is not None and len(record.history) >= self.until
 
     def run(self, device: torch.device) -> None:
-        job, files, started = self.job, self.files, time.time()
-        remove_partial_files(files.folder)
-        train = _open("train", job.train, device)
-        validation = _open("validation", job.validation, device)
-        if isinstance(job.row.entrant, Floor):
-            model = job.row.entrant.fit(train, validation)
-            progress = Progress(weights=model, seconds=time.time() - started)
-        else:
-            teacher = (
-                Replay.for_part(self.workspace.replay(job.replay_id), train)
-                if job.teacher
-                else None
-            )
-            trainer = Trainer(job.training, train, validation, teacher)
-            progress = trainer.run(files.checkpoint, self._report)
-        predictions = self.predict(progress.weights, validation).numpy()
-        with atomic(files.weights) as partial:
-            partial.write_bytes(save({k: v.contiguous() for k, v in progress.weights.items()}))
-        with atomic(files.validation) as partial:
-            job.validation.samples.assign(prediction=predictions).to_parquet(partial)
-        ended = {
+        job, files = self.job, self.files
+        validation = self.open("validation", job.validation, device)
+        progress = self._fit(self.open("train", job.train, device), validation)
+        record = self.record.model_dump() | {
             "history": progress.history,
             "best_epoch": progress.best_epoch,
             "seconds": progress.seconds,
             "ended": time.time(),
             "provenance": self.record.provenance | environment(device),
         }
-        write_json(files.record, self.record.model_dump() | ended)
-        for leftover in (files.checkpoint, files.error):
+        if job.row.backbone and len(progress.history) < job.recipe.epochs:
+            write_json(files.paused, record)
+            return
+        predictions = self.predict(progress.weights, validation).numpy()
+        with atomic(files.validation) as partial:
+            job.validation.samples.assign(prediction=predictions).to_parquet(partial)
+        with atomic(files.weights) as partial:
+            partial.write_bytes(save({k: v.contiguous() for k, v in progress.weights.items()}))
+        write_json(files.record, record)
+        for leftover in (files.checkpoint, files.paused, files.error):
             leftover.unlink(missing_ok=True)
+
+    def _fit(self, train: Batches, validation: Batches) -> Progress:
+        job, started = self.job, time.time()
+        if isinstance(job.row.entrant, Floor):
+            model = job.row.entrant.fit(train, validation)
+            return Progress(weights=model, seconds=time.time() - started)
+        replay = Replay.for_part(self.workspace.replay(job.replay_id), train)
+        trainer = Trainer(job.training, train, validation, replay if job.teacher else None)
+        return trainer.run(self.files.checkpoint, self._report, self.until)
 
     def _report(self, progress: Progress) -> None:
         name = self.job.metric.name
         best = progress.history[progress.best_epoch - 1][f"validation_{name}"]
-        self.report(len(progress.history), f"validation {name} {best:.3g}")
+        self.report(len(progress.history), f"validation {name} {best:.3g}", progress.seconds)
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,16 +199,26 @@ class Teach(Step):
         return self.workspace.replay(self.student.replay_id)
 
     @property
-    def progress(self) -> Path:
-        return self.folder / "progress.json"
+    def name(self) -> str:
+        return f"teach-{self.student.replay_id}"
+
+    @property
+    def done(self) -> bool:
+        return (self.folder / "complete").exists()
 
     def run(self, device: torch.device) -> None:
         student = self.student
-        remove_partial_files(self.folder)
         teacher = self.job.network(load_file(self.files.weights), device)
-        part = _open("train", student.lesson, device)
+        part = self.open("train", student.lesson, device)
         replay = Replay.for_part(self.folder, part)
         replay.record(teacher, part, student.training.stream, student.recipe, self.report)
+        (self.folder / "complete").touch()
+
+    def discard(self) -> None:
+        """The outputs are worth keeping for students to come, unless they are large."""
+        if sum(file.stat().st_size for file in self.folder.glob("*")) > KEPT_REPLAY_BYTES:
+            (self.folder / "complete").unlink(missing_ok=True)
+            shutil.rmtree(self.folder)
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,8 +231,16 @@ class Predict(Step):
     def label(self) -> str:
         return f"test of {self.job.label}"
 
+    @property
+    def name(self) -> str:
+        return f"test-{self.job.id}-{self.test.digest}"
+
+    @property
+    def done(self) -> bool:
+        return self.files.record.exists() and self.files.test(self.test.digest).exists()
+
     def run(self, device: torch.device) -> None:
         weights = load_file(self.files.weights, device=str(device))
-        predictions = self.predict(weights, _open("test", self.test, device)).numpy()
+        predictions = self.predict(weights, self.open("test", self.test, device)).numpy()
         with atomic(self.files.test(self.test.digest)) as partial:
             self.test.samples.assign(prediction=predictions).to_parquet(partial)

@@ -12,6 +12,7 @@ from pydantic import Field, NonNegativeInt
 from kdbench.errors import UserError, unknown
 from kdbench.files import read_text
 from kdbench.registry import known, lookup
+from kdbench.runner.sections import Search, Slurm, Tuned
 from kdbench.runner.task import Task
 from kdbench.settings import Listed, Settings
 from kdbench.training.recipe import Recipe
@@ -31,6 +32,9 @@ class SuiteFile(Settings):
     protocol: dict[str, Any] = {}
     augmentation: dict[str, Any] = {}
     training: dict[str, Any] = {}
+    search: dict[str, Any] = {}
+    tuned: dict[str, Any] = {}
+    slurm: dict[str, Any] = {}
     # By row name. A table with a `method` key makes a new row of that method.
     params: dict[str, dict[str, Any]] = {}
 
@@ -41,6 +45,14 @@ class Suite:
     file: SuiteFile
     task: Task
     recipe: Recipe
+    search: Search
+    tuned: Tuned
+    slurm: Slurm
+
+    @property
+    def budget(self) -> str:
+        """How much each method is tuned, in words."""
+        return self.search.budget if self.search.trials else self.tuned.budget
 
     @property
     def baseline(self) -> str:
@@ -83,7 +95,13 @@ def load_suite(source: str | Path, settings: Mapping[str, Any] | None = None) ->
         for name in ("data", "protocol", "augmentation")
     }
     return Suite(
-        suite_name(source), file, task(**sections), Recipe.parse(file.training, "training")
+        name=suite_name(source),
+        file=file,
+        task=task(**sections),
+        recipe=Recipe.parse(file.training, "training"),
+        search=Search.parse(file.search, "search"),
+        tuned=Tuned.parse(file.tuned, "tuned"),
+        slurm=Slurm.parse(file.slurm, "slurm"),
     )
 
 

@@ -34,6 +34,8 @@ class Part:
     digest: str
     input_shape: tuple[int, ...]
     open: Callable[[torch.device], Batches]
+    # How many samples an epoch draws, if not all. Only estimates of time use it.
+    drawn: int | None = None
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,8 @@ class Task(Component, ABC):
     # For each value that `details` gives: its heading in the terminal, and its decimals.
     detail_headings: ClassVar[dict[str, tuple[str, int]]] = {}
     detail_title: ClassVar[str] = ""
+    # The columns of the predictions, and keys of a suite, that could tell who a person is.
+    identifying: ClassVar[tuple[str, ...]] = ("sample", "group")
     # The suite's tables that belong to the task: `data`, `protocol` and `augmentation`.
     sections: ClassVar[dict[str, type[Settings]]]
     # The suite that `kdbench demo` runs on what `simulate` writes.

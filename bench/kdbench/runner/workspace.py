@@ -3,16 +3,18 @@
 import os
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from kdbench.errors import UserError
+from kdbench.errors import UserError, explaining_full_disk
 from kdbench.files import read_json, write_json
+from kdbench.tracking.records import JobRecord
 
 WORKSPACE_FORMAT = 1
+LOCK, HOLDER = "workspace.lock", "holder.json"
 
 
 class JobFiles:
@@ -23,10 +25,24 @@ class JobFiles:
         # Written last: a job is finished when this exists.
         self.record = folder / "job.json"
         self.checkpoint = folder / "checkpoint.pt"
+        # The record so far, of a trial that waits or was pruned.
+        self.paused = folder / "paused.json"
         self.error = folder / "error.txt"
 
     def test(self, part_digest: str) -> Path:
         return self.folder / f"test-{part_digest}.parquet"
+
+    @property
+    def has_model(self) -> bool:
+        """A search deletes the weights of its losing trials, and keeps their records."""
+        return self.record.exists() and self.weights.exists()
+
+    def so_far(self) -> JobRecord | None:
+        """The record of the finished job, or else of its last pause."""
+        for file in (self.record, self.paused):
+            with suppress(FileNotFoundError):
+                return JobRecord.model_validate(read_json(file))
+        return None
 
 
 @dataclass(frozen=True)
@@ -58,6 +74,18 @@ class Workspace:
     def mlflow(self) -> Path:
         return self.root / "mlflow"
 
+    @property
+    def studies(self) -> Path:
+        return self.root / "studies"
+
+    @property
+    def optuna(self) -> Path:
+        return self.root / "optuna.db"
+
+    @property
+    def status(self) -> Path:
+        return self.root / "status.json"
+
     def prepared(self, task: str) -> Path:
         return self.root / "prepared" / task
 
@@ -70,22 +98,40 @@ class Workspace:
     def replay(self, replay_id: str) -> Path:
         return self.root / "replays" / replay_id
 
+    def existing(self) -> "Workspace":
+        if not self.marker.exists():
+            raise UserError(
+                f"There is no workspace at {self.root}. "
+                "Give one with --workspace, or make one with `kdbench demo` or `kdbench run`."
+            )
+        return self
+
+    def holder(self) -> str | None:
+        """The process that is working here, if any."""
+        with suppress(Timeout), FileLock(self.root / LOCK, timeout=0):
+            return None
+        return self._last_holder()
+
     @contextmanager
     def held(self) -> Iterator[None]:
         """Create the workspace if need be, and keep other writers out. A kill frees the lock."""
-        if not self.marker.exists():
-            write_json(self.marker, {"format": WORKSPACE_FORMAT})
-        holder = self.root / "holder.json"
-        lock = FileLock(self.root / "workspace.lock")
-        try:
-            lock.acquire(timeout=1)
-        except Timeout:
-            raise UserError(
-                f"The workspace {self.root} is in use by {read_json(holder)}. "
-                "Wait for that command to end, or choose another --workspace."
-            ) from None
-        try:
-            write_json(holder, f"process {os.getpid()} on {socket.gethostname()}")
-            yield
-        finally:
-            lock.release()
+        with explaining_full_disk(self.root):
+            if not self.marker.exists():
+                write_json(self.marker, {"format": WORKSPACE_FORMAT})
+            lock = FileLock(self.root / LOCK)
+            try:
+                lock.acquire(timeout=1)
+            except Timeout:
+                raise UserError(
+                    f"The workspace {self.root} is in use by {self._last_holder()}. Wait for that "
+                    "command to end (see `kdbench status`), or choose another --workspace."
+                ) from None
+            try:
+                write_json(self.root / HOLDER, f"process {os.getpid()} on {socket.gethostname()}")
+                yield
+            finally:
+                lock.release()
+
+    def _last_holder(self) -> str:
+        holder = self.root / HOLDER
+        return read_json(holder) if holder.exists() else "another process"

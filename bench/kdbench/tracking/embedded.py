@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kdbench.files import atomic, remove_partial_files
+from kdbench.tracking.server import IMPATIENT, URI_VARIABLE
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -22,13 +23,18 @@ QUIET = {
 }
 
 
+def configure() -> None:
+    """Call it before MLflow is imported. What the user has set stays."""
+    for name, value in (QUIET | IMPATIENT).items():
+        os.environ.setdefault(name, value)
+
+
 def artifact_root(folder: Path) -> str:
     return (folder / "artifacts").as_uri()
 
 
 def connect(folder: Path) -> "MlflowClient":
     """The caller holds the store's lock."""
-    os.environ.update(QUIET | {name: os.environ[name] for name in QUIET if name in os.environ})
     from mlflow import MlflowClient
 
     if not (folder / DATABASE).exists():
@@ -47,6 +53,7 @@ def serve(folder: Path, port: int) -> int:
     ]
     # Its background jobs serve features that kdbench does not use, and take a gigabyte.
     environment = os.environ | QUIET | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    environment.pop(URI_VARIABLE, None)
     return subprocess.run(command, cwd=folder, env=environment, check=False).returncode
 
 

@@ -6,10 +6,14 @@ from pydantic import BaseModel, ConfigDict, field_validator
 
 from kdbench.errors import UserError
 from kdbench.hashing import digest
+from kdbench.methods.space import Range, Value
+from kdbench.tracking.privacy import Privacy
 
 RECORD_FORMAT = 1
 COMPARISON_FILE = "comparison.json"
-PREDICTIONS_FILE = "predictions.parquet"
+# A comparison's tables, each stored as NAME.parquet.
+Table = Literal["predictions", "curves", "trials"]
+TABLES: tuple[Table, ...] = ("predictions", "curves", "trials")
 REQUESTED_FILE = "requested.json"
 # In a floor's backbone column.
 NO_BACKBONE = "none"
@@ -43,11 +47,52 @@ class JobRecord(Versioned):
     simulated: bool
     params: dict[str, Any]
     provenance: dict[str, str]
+    privacy: Privacy
     # One entry for each epoch.
     history: list[dict[str, float]] = []
     best_epoch: int = 0
     seconds: float = 0
     ended: float = 0
+
+
+class Mark(Record):
+    """A trial's validation figures, at the best of its first `epochs`."""
+
+    epochs: int
+    # None where the validation part cannot be scored.
+    score: float | None
+    loss: float
+
+
+class TrialRecord(BaseModel):
+    params: dict[str, Value]
+    job: str
+    state: Literal["running", "complete", "pruned", "diverged"] = "running"
+    # One for each epoch at which it was judged.
+    marks: list[Mark] = []
+    seconds: float = 0
+    ended: float = 0
+
+    @property
+    def score(self) -> float | None:
+        return self.marks[-1].score if self.marks else None
+
+
+class StudyRecord(Versioned):
+    """The search for one row on one fold."""
+
+    id: str
+    task: str
+    suite: str
+    label: str
+    simulated: bool
+    privacy: Privacy
+    # The row, the fold and the search's settings.
+    params: dict[str, Any]
+    metric: str
+    higher_is_better: bool
+    space: dict[str, Range | list[Value]]
+    trials: list[TrialRecord]
 
 
 class Conditions(Record):
@@ -68,6 +113,10 @@ class CellRecord(Record):
     trained: bool
     # The digest of the test part, if the comparison holds predictions of it.
     test: str | None
+    # What a search chose.
+    tuned: dict[str, Any] = {}
+    # Of training, its teachers' included. None if it is not known.
+    seconds: float | None = None
 
 
 class RowRecord(Record):
@@ -91,11 +140,23 @@ class Comparison(Versioned):
     protocol: str
     caveat: str
     conditions: Conditions
+    # How much each method was tuned, in words.
+    budget: str
     split: Split
     folds: list[str]
     seeds: list[int]
     command: str
     rows: list[RowRecord]
+    privacy: Privacy = Privacy()
+
+    def disguised(self) -> "Comparison":
+        """The same without names and paths, and without the secret behind the pseudonyms."""
+        privacy, content = self.privacy, self.model_dump(exclude={"privacy"})
+        content["folds"] = sorted(privacy.value("fold", name) for name in self.folds)
+        for row in content["rows"]:
+            row["cells"] = [privacy.params(cell) for cell in row["cells"]]
+            row["cells"].sort(key=lambda cell: (cell["fold"], cell["seed"]))
+        return Comparison.model_validate(content | {"command": privacy.command or self.command})
 
     @property
     def id(self) -> str:

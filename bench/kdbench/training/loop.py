@@ -12,12 +12,13 @@ import torch
 from torch import Tensor, nn
 
 from kdbench.backbones.base import Backbone
-from kdbench.files import atomic
 from kdbench.methods.base import CodingMethod, Lesson, Method, Output, Step
 from kdbench.metrics import Metric
 from kdbench.training.batches import Batches, Stream, each_input
 from kdbench.training.network import Network
 from kdbench.training.recipe import Recipe
+from kdbench.training.selection import Selection
+from kdbench.training.storage import save_tensors
 
 # Raise it when a change to the loop, the head or the streams changes the weights.
 LOOP_VERSION = 1
@@ -42,6 +43,11 @@ class Training:
     stream: Stream
     metric: Metric
 
+    @property
+    def selection(self) -> Selection:
+        by_loss = self.recipe.select == "loss"
+        return Selection(self.metric.name, self.metric.higher_is_better, by_loss)
+
     def network(self, input_shape: tuple[int, ...], targets: Tensor, on: torch.device) -> Network:
         """The untrained network, with its coding fitted to the training targets."""
         torch.manual_seed(self.stream.seed_for("weights"))
@@ -56,8 +62,6 @@ class Progress:
     history: list[dict[str, float]] = field(default_factory=list)
     seconds: float = 0
     best_epoch: int = 0
-    # The validation loss breaks ties, which are common once an AUC reaches 1.
-    best_cost: tuple[float, float] = (math.inf, math.inf)
     weights: dict[str, Tensor] = field(default_factory=dict)
 
 
@@ -80,42 +84,43 @@ class Trainer:
         self.progress = Progress()
 
     def run(
-        self, checkpoint: Path, report: Callable[[Progress], None] = lambda progress: None
+        self,
+        checkpoint: Path,
+        report: Callable[[Progress], None] = lambda progress: None,
+        until: int | None = None,
     ) -> Progress:
-        """Train to the last epoch, continuing from the checkpoint if there is one."""
+        """Train to the last epoch or pause at `until`, from the checkpoint if there is one."""
         if checkpoint.exists():
             self._load(checkpoint)
         saved_at = time.monotonic()
-        while len(self.progress.history) < self.recipe.epochs:
+        while len(self.progress.history) < (until or self.recipe.epochs):
             if time.monotonic() - saved_at >= self.recipe.checkpoint_seconds:
                 self._save(checkpoint)
                 saved_at = time.monotonic()
             self._epoch(len(self.progress.history) + 1)
             report(self.progress)
+        if len(self.progress.history) < self.recipe.epochs:
+            self._save(checkpoint)
         return self.progress
 
     def _epoch(self, epoch: int) -> None:
         started = time.monotonic()
-        curves = self._train(epoch) | self._validate()
+        curves = self.train_epoch(epoch) | self.validate()
         if not all(map(math.isfinite, (curves["train_loss"], curves["validation_loss"]))):
             raise Diverged(
                 f"The loss is no longer finite in epoch {epoch}. Lower training.learning_rate."
             )
-        metric, progress = self.training.metric, self.progress
-        score, loss = curves[f"validation_{metric.name}"], curves["validation_loss"]
-        cost = -score if metric.higher_is_better else score
-        costs = (loss, cost) if self.recipe.select == "loss" else (cost, loss)
-        # Where validation data cannot be scored, the last epoch is kept.
-        if math.isnan(score) or costs < progress.best_cost:
-            progress.best_epoch, progress.best_cost = epoch, costs
+        progress = self.progress
+        progress.history.append(curves)
+        progress.best_epoch = self.training.selection.best_epoch(progress.history)
+        if progress.best_epoch == epoch:
             progress.weights = {
                 name: tensor.clone(memory_format=torch.contiguous_format)
                 for name, tensor in self.network.state_dict().items()
             }
-        progress.history.append(curves)
         progress.seconds += time.monotonic() - started
 
-    def _train(self, epoch: int) -> dict[str, float]:
+    def train_epoch(self, epoch: int) -> dict[str, float]:
         stream, part = self.training.stream, self.train
         # Reseeding here makes dropout resume exactly, with no generator state to save.
         torch.manual_seed(stream.seed_for("layers", epoch))
@@ -163,7 +168,7 @@ class Trainer:
                 "prediction": step.coding.predict(seen.logits),
             }
 
-    def _validate(self) -> dict[str, float]:
+    def validate(self) -> dict[str, float]:
         coding, targets = self.network.coding, self.validation.targets
         logits = self.network.outputs(each_input(self.validation, self.recipe.batch_size)).logits
         return {
@@ -182,8 +187,7 @@ class Trainer:
     def _save(self, checkpoint: Path) -> None:
         content = {name: holder.state_dict() for name, holder in self._stateful().items()}
         content |= {"scaler": self.scaler.state_dict(), "progress": vars(self.progress)}
-        with atomic(checkpoint) as partial:
-            torch.save(content, partial)
+        save_tensors(checkpoint, content)
 
     def _load(self, checkpoint: Path) -> None:
         content = torch.load(checkpoint, map_location="cpu", weights_only=True)

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import torch
 
-from kdbench.files import atomic
 from kdbench.methods.base import Lesson
 from kdbench.training.batches import Batches, Stream, each_input
 from kdbench.training.network import Network
 from kdbench.training.recipe import Recipe
+from kdbench.training.storage import save_tensors
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,7 @@ class Replay:
                 noise = stream.noise(part, epoch)
                 output = teacher.outputs(each_input(part, recipe.batch_size, noise))
                 kept = {name: values * present[:, None] for name, values in vars(output).items()}
-                with atomic(self._file(epoch)) as partial:
-                    torch.save(kept | {"present": present}, partial)
+                save_tensors(self._file(epoch), kept | {"present": present})
                 report(epoch)
 
     def __call__(self, epoch: int) -> Lesson:

@@ -78,4 +78,5 @@ class CaseFolds:
             ),
             input_shape=(len(PAIRS), WINDOW_FRAMES, len(listed.frequencies)),
             open=partial(Spectrograms, listed),
+            drawn=2 * int(samples["target"].value_counts().min()),
         )

@@ -38,6 +38,7 @@ class SeizureForecasting(Task):
     group = "patient"
     unit = "case"
     demo = "seizure-demo"
+    identifying = ("sample", "group", "case", "fold", "data.cases")
     metrics = (AUC,)
     # It shows in every table how much of a score the split gives away.
     always = ("clock",)

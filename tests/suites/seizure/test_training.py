@@ -184,7 +184,7 @@ def test_the_backbone_has_the_papers_sizes():
 
 def test_the_leaderboard_scores_the_teacher_without_ranking_it(plan):
     with plan.workspace.held():
-        write_comparison(plan)
+        write_comparison(plan, {})
     board = kdbench.leaderboard(workspace=plan.workspace.root).set_index("method")
     exported = kdbench.export(workspace=plan.workspace.root)
     for method, rows in exported.groupby("method"):

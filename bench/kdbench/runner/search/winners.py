@@ -1,0 +1,67 @@
+"""A search's winners as a table, and as a suite file that trains them without searching."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import tomli_w
+
+from kdbench.errors import UserError
+from kdbench.files import atomic
+from kdbench.runner.plan import Plan, Winners
+from kdbench.runner.search.tuner import Tuner, rows_to_tune
+
+
+def winners_table(plan: Plan, tuner: Tuner) -> pd.DataFrame:
+    metric = plan.suite.task.metrics[0].name
+    studies = [tuner.studies[key] for key in tuner.slots]
+    return pd.DataFrame(
+        {
+            "method": study.row.name,
+            "backbone": study.row.backbone_name,
+            "fold": study.fold.name,
+            "trials": len(study.trials),
+            "pruned": sum(trial.state == "pruned" for trial in study.trials),
+            "seconds": sum({trial.job: trial.seconds for trial in study.trials}.values()),
+            f"default_{metric}": None
+            if (first := study.trials[0]).state == "diverged"
+            else first.score,
+            f"validation_{metric}": study.winner.score,
+            "params": study.winner.params,
+            "simulated": plan.dataset.simulated,
+        }
+        for study in studies
+        if study.winner
+    )
+
+
+def write_suite(plan: Plan, winners: Winners, file: Path) -> None:
+    suite = plan.suite
+    params: dict[str, Any] = {}
+    for (backbone, fold), chosen in winners.items():
+        for name, values in chosen.items():
+            params.setdefault(name, {}).setdefault(backbone, {})[fold] = values
+    content = suite.file.model_dump(exclude={"slurm"})
+    content["search"] = {key: value for key, value in content["search"].items() if key != "trials"}
+    content["tuned"] = {"budget": suite.budget, "split": plan.conditions.split, "params": params}
+    with atomic(file) as partial:
+        text = tomli_w.dumps({key: value for key, value in content.items() if value})
+        partial.write_text(text, encoding="utf-8")
+
+
+def stored_winners(plan: Plan) -> Winners | None:
+    """Those in the suite's `tuned` table, if it has one."""
+    suite, winners = plan.suite, dict[tuple[str, str], Any]()
+    if not suite.tuned.params:
+        return None
+    for row in rows_to_tune(suite, list(plan.rows)):
+        by_fold = suite.tuned.params.get(row.name, {}).get(row.backbone_name, {})
+        for fold in plan.folds:
+            if fold.name not in by_fold:
+                raise UserError(
+                    f"The suite has no tuned parameters for {row.name} on {row.backbone_name}, "
+                    f"fold {fold.name}, and tuned rows are not ranked with untuned ones. Leave it "
+                    "out with --methods, --backbones or --folds, or tune them all with --trials."
+                )
+            winners.setdefault((row.backbone_name, fold.name), {})[row.name] = by_fold[fold.name]
+    return winners
