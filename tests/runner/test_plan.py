@@ -73,6 +73,6 @@ def test_finished_jobs_are_not_planned_again_under_any_name(plan):
 
 def test_impossible_requests_are_refused(plan):
     with pytest.raises(UserError, match="Unknown fold '3'"):
-        plan(folds="0,3")
+        steps_of(plan(folds="0,3"))
     with pytest.raises(UserError, match="20×24×20, and 'sfcn' needs 32"):
-        plan({"backbones": "sfcn"})
+        steps_of(plan({"backbones": "sfcn"}))

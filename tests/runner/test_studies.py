@@ -71,6 +71,7 @@ class Scripted(Pool):
             step.files.record if whole else step.files.paused,
             step.record.model_dump() | {"history": history},
         )
+        step.files.checkpoint.unlink(missing_ok=True)
         (step.files.weights if whole else step.files.checkpoint).touch()
         return None
 
@@ -145,11 +146,19 @@ def test_students_learn_from_the_tuned_teacher(tune):
 
 
 def test_pruning_follows_a_worked_example(tune):
-    # The rungs are at 3 and 6 of 12 epochs. The grid is shuffled, so the order is read back.
-    rates = [1e-3, 1.2e-3, 1.5e-3, 2e-3, 4e-3, 6e-3, 8e-3, 0.1]
-    space = {"search.space.regression.learning_rate": rates, "search.prune": True}
-    trials = study_of(tune(20, **space, **{"search.sampler": "grid"}), "regression").trials
-    assert [(trial.params["learning_rate"], trial.state) for trial in trials] == []
+    space = {"search.space.tf-kd.temperature": [25, 6, 20, 7, 4, 5], "search.prune": True}
+    study = study_of(tune(7, "tf-kd", **space, **{"search.sampler": "two-stage"}), "tf-kd")
+    # From best to worst they are 5, 6, 4, 7, 10, 20, 25, and the rungs are at 3 and 6 of 12 epochs.
+    # 7 is second of five, where one goes on. 4 is second of six, and then second of three.
+    trained = {trial.params["temperature"]: trial.marks[-1].epochs for trial in study.trials}
+    assert trained == {10: 12, 25: 3, 6: 12, 20: 3, 7: 3, 4: 6, 5: 12}
+    assert study.winner.params["temperature"] == 5
+
+
+def test_a_trial_that_diverges_loses_and_the_search_goes_on(tune):
+    study = study_of(tune(3, **{"search.space.regression.learning_rate": [1, 1e-3]}), "regression")
+    states = {trial.params["learning_rate"]: trial.state for trial in study.trials}
+    assert states == {3e-3: "complete", 1: "diverged", 1e-3: "complete"}
 
 
 def test_tpe_ends_nearer_the_optimum_than_random_search(tune):

@@ -24,9 +24,8 @@ def space_of(suite: Suite, row: Row) -> Dimensions:
         for name, dimension in row.entrant.space.items()
         if name not in fixed
     }
-    space["learning_rate"] = Range(
-        low=rate / LEARNING_RATE_REACH, high=rate * LEARNING_RATE_REACH, log=True
-    )
+    low, high = (float(f"{rate * LEARNING_RATE_REACH**power:.3g}") for power in (-1, 1))
+    space["learning_rate"] = Range(low=low, high=high, log=True)
     for name, given in suite.search.space.get(row.name, {}).items():
         space[name] = _parsed(row, name, given)
     return {name: _checked(suite, row, name, dimension) for name, dimension in space.items()}
