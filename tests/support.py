@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 import kdbench
-from kdbench.api import request_for
+from kdbench.api.running import request_for
 from kdbench.backbones.base import Backbone
 from kdbench.methods.base import CodingMethod
 from kdbench.metrics import MAE

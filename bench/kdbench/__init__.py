@@ -7,14 +7,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kdbench.api import demo, export, inspect, leaderboard, prepare, run, search, status
+    from kdbench.api.results import compare, export, import_predictions, leaderboard
+    from kdbench.api.running import demo, inspect, prepare, run, search, status
     from kdbench.errors import JobsFailed, UserError
 
 __all__ = [
     "JobsFailed",
     "UserError",
+    "compare",
     "demo",
     "export",
+    "import_predictions",
     "inspect",
     "leaderboard",
     "prepare",
@@ -22,6 +25,7 @@ __all__ = [
     "search",
     "status",
 ]
+_HOMES = ("errors", "api.results", "api.running")
 
 
 def __getattr__(name: str) -> Any:
@@ -29,7 +33,8 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version("kdbench")
     if name not in __all__:
         raise AttributeError(f"module 'kdbench' has no attribute '{name}'")
-    return getattr(import_module("kdbench.errors" if name[0].isupper() else "kdbench.api"), name)
+    modules = (import_module(f"kdbench.{home}") for home in _HOMES)
+    return next(getattr(module, name) for module in modules if hasattr(module, name))
 
 
 def __dir__() -> list[str]:

@@ -1,38 +1,85 @@
 """Gathering a suite's results from MLflow, so that only like meets like."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
 import pandas as pd
 
 from kdbench.errors import UserError, unknown
-from kdbench.tracking.records import Comparison, RowRecord, Split
-from kdbench.tracking.store import Published, Store
+from kdbench.tracking.records import CELL, NO_BACKBONE, Comparison, RowRecord, Split, Table
+from kdbench.tracking.store import Store
+from kdbench_leaderboard.imports.matching import Mismatch, Reference
 
-CELL = ["method", "backbone", "fold", "seed"]
+# A row's method and backbone.
+Key = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A comparison, whose tables are fetched when they are needed."""
+
+    comparison: Comparison
+    table: Callable[[Table], pd.DataFrame]
+
+    def predictions(self, split: Split) -> pd.DataFrame:
+        frame = self.table("predictions")
+        return frame[frame["part"] == split].drop(columns="part")
 
 
 @dataclass(frozen=True)
 class Results:
-    # The suite's latest, which sets the conditions and the folds and seeds that a row needs.
+    # It sets the conditions, and the folds and seeds that a row needs.
     comparison: Comparison
     split: Split
-    rows: list[RowRecord]
+    # Each with the cells that it has predictions for.
+    rows: dict[Key, RowRecord]
     predictions: pd.DataFrame
     # How many earlier comparisons of the suite had other data, splits or recipes.
-    unlike: int
+    unlike: int = 0
+    # How many versions of each row's method have been scored on these test subjects.
+    versions: dict[Key, int] = field(default_factory=dict)
+    # Fetches the curves or the trials of these rows.
+    table: Callable[[Table], pd.DataFrame] = lambda name: pd.DataFrame(columns=CELL)
+
+    def disguised(self) -> "Results":
+        """With pseudonyms in place of names, and no local paths."""
+        privacy = self.comparison.privacy
+        shown = self.comparison.model_copy(update={"rows": list(self.rows.values())}).disguised()
+        return replace(
+            self,
+            comparison=shown,
+            rows={(row.method, row.backbone): row for row in shown.rows},
+            predictions=privacy.frame(self.predictions),
+            table=lambda name: privacy.frame(self.table(name)),
+        )
 
 
-def gather(store: Store, suite: str | None, split: Split) -> list[Results]:
+def sources_in(store: Store) -> list[Source]:
+    """The latest first."""
+    return [
+        Source(store.comparison(published), partial(store.table, published))
+        for published in store.comparisons()
+    ]
+
+
+def gather(sources: Sequence[Source], suite: str | None, split: Split) -> list[Results]:
     """The results of one suite, or of every suite that has some."""
-    by_suite: dict[str, list[Published]] = {}
-    for published in store.comparisons():
-        by_suite.setdefault(published.suite, []).append(published)
+    by_suite: dict[str, list[Source]] = defaultdict(list)
+    for source in sources:
+        by_suite[source.comparison.suite].append(source)
     if not by_suite:
-        raise UserError("This workspace has no results yet. Try `kdbench demo` or `kdbench run`.")
+        raise UserError("There are no results yet. Try `kdbench demo` or `kdbench run`.")
     if suite is not None and suite not in by_suite:
-        raise unknown("suite in this workspace", suite, by_suite)
-    names = [suite] if suite else sorted(by_suite)
-    found = [results for name in names if (results := _gather(store, by_suite[name], split))]
+        raise unknown("suite with results", suite, by_suite)
+    found = [
+        Gathering(scored, split).results(sources)
+        for name in ([suite] if suite else sorted(by_suite))
+        if (scored := scoring(by_suite[name], split))
+    ]
+    if not found and split == "validation":
+        raise UserError("Imported predictions have no validation scores. Leave out --split.")
     if not found:
         raise UserError(
             "Only validation data has been scored. Add --split validation, "
@@ -41,30 +88,114 @@ def gather(store: Store, suite: str | None, split: Split) -> list[Results]:
     return found
 
 
-def _gather(store: Store, history: list[Published], split: Split) -> Results | None:
-    """Add to the latest comparison the rows and cells that earlier, like ones hold."""
-    records = [(published, store.comparison(published)) for published in history]
-    records = [(at, record) for at, record in records if split in ("validation", record.split)]
-    if not records:
-        return None
-    latest = records[0][1]
-    like = [(at, record) for at, record in records if record.conditions == latest.conditions]
-    rows: dict[tuple[str, str], RowRecord] = {}
-    filled: set[tuple[str, str, str, int]] = set()
-    frames: list[pd.DataFrame] = []
-    for published, record in like:
-        cells = {
-            (row.method, row.backbone, cell.fold, cell.seed)
-            for row in record.rows
-            if rows.setdefault((row.method, row.backbone), row).variant == row.variant
-            for cell in row.cells
-            if cell.fold in latest.folds and cell.seed in latest.seeds
-            if (cell.test if split == "test" else cell.trained)
-        } - filled
-        if cells or not frames:
-            frame = store.table(published, "predictions")
-            frame = frame[frame["part"] == split].drop(columns="part")
-            frames.append(frame[pd.MultiIndex.from_frame(frame[CELL]).isin(cells)])
-            filled |= cells
-    predictions = pd.concat([frame for frame in frames if len(frame)] or frames, ignore_index=True)
-    return Results(latest, split, list(rows.values()), predictions, len(records) - len(like))
+def scoring(sources: Iterable[Source], split: Split) -> list[Source]:
+    if split == "test":
+        return [source for source in sources if source.comparison.split == "test"]
+    return [source for source in sources if not source.comparison.imported]
+
+
+class Gathering:
+    """One suite's table. The latest run sets its terms, and like runs and imports add to it.
+
+    Where nothing was run, the imports set the terms together.
+    """
+
+    def __init__(self, sources: Sequence[Source], split: Split) -> None:
+        runs = [source for source in sources if not source.comparison.imported]
+        self._imports = [source for source in sources if source.comparison.imported]
+        self._split, self._count = split, len(sources)
+        self.terms = (runs[0] if runs else self._imports[-1]).comparison
+        self._runs = [run for run in runs if run.comparison.conditions == self.terms.conditions]
+        self.rows: dict[Key, RowRecord] = {}
+        self._frames: list[pd.DataFrame] = []
+        self._taken: list[tuple[Source, set[tuple[str, str, str, int]]]] = []
+        for run in self._runs:
+            self._take(run, partial(run.predictions, split))
+
+    @cached_property
+    def joined(self) -> tuple[Reference, list[tuple[Source, pd.DataFrame]]]:
+        """The samples that an import has to match, and the imports that do, the oldest first."""
+        reference, matched = Reference(self.terms, self._frames), []
+        for source in reversed(self._imports):
+            try:
+                comparison, frame = reference.join(source.comparison, source.predictions("test"))
+            except Mismatch:
+                continue
+            matched.append((replace(source, comparison=comparison), frame))
+        return reference, matched
+
+    def results(self, everything: Sequence[Source]) -> Results:
+        like = len(self._runs)
+        if self._imports:
+            reference, matched = self.joined
+            self.terms, like = reference.terms, like + len(matched)
+            for source, frame in reversed(matched):
+                self._take(source, frame.copy)
+        frames = [frame for frame in self._frames if len(frame)] or self._frames
+        return Results(
+            comparison=self.terms,
+            split=self._split,
+            rows=self.rows,
+            predictions=pd.concat(frames, ignore_index=True),
+            unlike=self._count - like,
+            versions=_versions(self.rows, self.terms, everything),
+            table=self._table,
+        )
+
+    def _take(self, source: Source, predictions: Callable[[], pd.DataFrame]) -> None:
+        """Add the rows that are new, and the cells that rows of the same version still lack."""
+        taken = set()
+        for row in source.comparison.rows:
+            key = row.method, row.backbone
+            own = self.rows.setdefault(key, row.model_copy(update={"cells": []}))
+            have = {(cell.fold, cell.seed) for cell in own.cells}
+            for cell in row.cells if own.variant == row.variant else ():
+                wanted = cell.fold in self.terms.folds and cell.seed in self.terms.seeds
+                scored = cell.test if self._split == "test" else cell.trained
+                if wanted and scored and (cell.fold, cell.seed) not in have:
+                    own.cells.append(cell)
+                    taken.add((*key, cell.fold, cell.seed))
+        if taken or not self._frames:
+            self._frames.append(_within(predictions(), taken))
+            self._taken.append((source, taken))
+
+    def _table(self, name: Table) -> pd.DataFrame:
+        frames = [
+            _within(source.table(name), cells)
+            for source, cells in self._taken
+            if not source.comparison.imported
+        ]
+        if frames := [frame for frame in frames if len(frame)]:
+            joined = pd.concat(frames, ignore_index=True)
+            # A study serves every seed, so several runs may hold it.
+            return joined.drop_duplicates() if name == "trials" else joined
+        return pd.DataFrame(columns=CELL)
+
+
+def _within(frame: pd.DataFrame, cells: set[tuple[str, str, str, int]]) -> pd.DataFrame:
+    keys = [name for name in CELL if name in frame]
+    wanted = {cell[: len(keys)] for cell in cells}
+    return frame[pd.MultiIndex.from_frame(frame[keys]).isin(wanted)]
+
+
+def _versions(
+    rows: dict[Key, RowRecord], terms: Comparison, sources: Sequence[Source]
+) -> dict[Key, int]:
+    """In any suite and under any name, since each look at the test data spends some of it."""
+
+    def method(row: RowRecord) -> Key:
+        return row.params.get("method", row.method), row.backbone
+
+    versions: dict[Key, set[tuple[str, ...]]] = defaultdict(set)
+    # An unverified import has no version, but other predictions for a cell show a new one.
+    attempts: dict[Key, dict[tuple[str, int], set[str]]] = defaultdict(lambda: defaultdict(set))
+    for comparison in (source.comparison for source in sources):
+        for row in comparison.rows if comparison.cohort == terms.cohort else ():
+            recipe = "" if row.backbone == NO_BACKBONE else comparison.conditions.recipe
+            for cell in (cell for cell in row.cells if cell.test):
+                attempts[method(row)][cell.fold, cell.seed].add(cell.job)
+                versions[method(row)].add((row.variant, comparison.conditions.data, recipe))
+    return {
+        key: max([len(versions[method(row)]), *map(len, attempts[method(row)].values())])
+        for key, row in rows.items()
+    }

@@ -1,19 +1,23 @@
 """A suite's table: each row's scores, its rank, and its verdict against the baseline."""
 
+import json
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from kdbench.errors import unknown
+from kdbench.metrics import Metric
 from kdbench.registry import lookup
 from kdbench.runner.task import Task
 from kdbench.tracking.records import NO_BACKBONE
-from kdbench_leaderboard.results import CELL, Results
-from kdbench_leaderboard.statistics import FEWEST_GROUPS, Difference, compare, holm, verdict
+from kdbench_leaderboard.results import Key, Results
+from kdbench_leaderboard.statistics import Difference, compare, holm, judge
 
-# A row's method and backbone.
-Key = tuple[str, str]
 TEACHER_NOTE = "a teacher, scored on a problem of its own"
 TEST_COLUMNS = {
     "difference": "mean",
@@ -26,151 +30,164 @@ TEST_COLUMNS = {
 @dataclass(frozen=True)
 class Standings:
     results: Results
-    task: type[Task]
     baseline: str
-    # The backbone whose baseline the floors are tested against.
-    floors_against: str
-    # What was scored, in words.
-    samples: str
-    # Such as {"site": "Guys"}, where the table is of some samples only.
+    # All of the results' predictions, or those of the `subset`, such as {"site": "Guys"}.
+    predictions: pd.DataFrame
     subset: dict[str, str]
-    table: pd.DataFrame
-    # Each complete row's metrics, by the task's unit and the seed.
-    runs: dict[Key, pd.DataFrame]
+
+    @cached_property
+    def task(self) -> type[Task]:
+        task: type[Task] = lookup("task", self.results.comparison.task)
+        return task
+
+    @cached_property
+    def unranked(self) -> dict[Key, str]:
+        """The rows that are not ranked, each with the reason."""
+        comparison, reasons = self.results.comparison, {}
+        wanted = len(comparison.folds) * len(comparison.seeds)
+        for key, row in self.results.rows.items():
+            if len(row.cells) < wanted:
+                reasons[key] = f"incomplete: {len(row.cells)} of {wanted} folds × seeds"
+            elif row.view:
+                reasons[key] = TEACHER_NOTE
+        return reasons
+
+    @cached_property
+    def complete(self) -> dict[Key, pd.DataFrame]:
+        """The predictions of each row that has them all, teachers included."""
+        frames = self.predictions.groupby(["method", "backbone"], observed=True)
+        return {k: frame for k, frame in frames if self.unranked.get(k) in (None, TEACHER_NOTE)}
+
+    @cached_property
+    def ranked(self) -> dict[Key, pd.DataFrame]:
+        return {key: frame for key, frame in self.complete.items() if key not in self.unranked}
+
+    @cached_property
+    def group_scores(self) -> dict[Key, pd.Series]:
+        return {key: self.task.score_groups(frame) for key, frame in self.ranked.items()}
+
+    @cached_property
+    def floors_against(self) -> str:
+        """The backbone whose baseline the floors are tested against."""
+        keys = (key for key in self.results.rows if key in self.ranked)
+        return next((backbone for method, backbone in keys if method == self.baseline), "")
+
+    @cached_property
+    def tested(self) -> pd.DataFrame:
+        """A row for each sample."""
+        return next(iter(self.ranked.values()), self.predictions).drop_duplicates("sample")
+
+    @property
+    def spread_over(self) -> str:
+        return self.task.unit if self.tested[self.task.unit].nunique() > 1 else "seed"
+
+    def rival(self, backbone: str) -> Key | None:
+        """The row that those on this backbone are tested against."""
+        own = self.floors_against if backbone == NO_BACKBONE else backbone
+        keys = (self.baseline, own), (self.baseline, NO_BACKBONE)
+        return next((key for key in keys if key in self.ranked), None)
+
+    def runs(self, key: Key, by: str, metrics: Sequence[Metric]) -> pd.DataFrame:
+        """A complete row's metrics by that column and the seed, averaged over folds."""
+        frame, keys = self.complete[key], list(dict.fromkeys([by, "seed", "fold"]))
+        targets, predictions = (frame[name].to_numpy(float) for name in ("target", "prediction"))
+        jobs = frame.groupby(keys, observed=True).indices
+        scores = [
+            [m.compute(targets[at], predictions[at]) for m in metrics] for at in jobs.values()
+        ]
+        index = pd.MultiIndex.from_tuples(jobs, names=keys)
+        return pd.DataFrame(scores, index, [m.name for m in metrics]).groupby([by, "seed"]).mean()
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        comparison, first, keys = self.results.comparison, self.task.metrics[0], self.results.rows
+        differences = {key: self._difference(key) for key in keys}
+        table = pd.DataFrame(
+            {"suite": comparison.suite, "method": key[0], "backbone": key[1]}
+            | self._scores(key)
+            | {column: getattr(found, name, np.nan) for column, name in TEST_COLUMNS.items()}
+            for key, found in differences.items()
+        )
+        table["p_holm"] = table.groupby("backbone")["p_value"].transform(holm)
+        table[["verdict", "note"]] = [
+            self._judge(key, differences[key], p_holm)
+            for key, p_holm in zip(keys, table["p_holm"], strict=True)
+        ]
+        contested = table[first.name].where([key in self.ranked for key in keys])
+        ranks = contested.rank(method="min", ascending=not first.higher_is_better)
+        details = pd.DataFrame(map(self._details, keys), columns=list(self.task.detail_headings))
+        table = table.assign(rank=ranks.astype("Int64")).join(details.astype(float))
+        table = table.join(pd.DataFrame(map(self._provenance, keys))).assign(
+            n=len(self.tested),
+            spread_over=self.spread_over,
+            split=self.results.split,
+            seeds=" ".join(map(str, comparison.seeds)),
+            **comparison.model_dump(include={"protocol", "budget", "caveat", "simulated"}),
+            **self.subset,
+        )
+        return table.sort_values("rank", kind="stable", ignore_index=True)
+
+    def _scores(self, key: Key) -> dict[str, float]:
+        """The mean and SD over units, each averaged over seeds. For one unit, over seeds."""
+        runs = units = pd.DataFrame(columns=[m.name for m in self.task.metrics], dtype=float)
+        if key in self.complete:
+            runs = self.runs(key, self.task.unit, self.task.metrics)
+            units = runs.groupby(self.task.unit).mean()
+        spread = runs if self.spread_over == "seed" else units
+        return {**units.mean(), **spread.std().add_suffix("_sd")}
+
+    def _difference(self, key: Key) -> Difference | None:
+        rival = self.rival(key[1])
+        if key not in self.ranked or key[0] == self.baseline or rival is None:
+            return None
+        return compare(self.group_scores[key], self.group_scores[rival])
+
+    def _judge(self, key: Key, difference: Difference | None, p_holm: float) -> tuple[str, str]:
+        """The verdict, and the reason where none could be reached."""
+        if key in self.unranked:
+            return "unclear", self.unranked[key]
+        if key[0] == self.baseline:
+            return "baseline", ""
+        if difference is None:
+            return "unclear", f"{self.baseline} has no complete row on this backbone"
+        return judge(difference, p_holm, self.task.metrics[0].higher_is_better, self.task.group)
+
+    def _details(self, key: Key) -> dict[str, float]:
+        frame = self.ranked.get(key)
+        return (
+            {} if frame is None or not has_columns(frame, self.task) else self.task.details(frame)
+        )
+
+    def _provenance(self, key: Key) -> dict[str, Any]:
+        row = self.results.rows[key]
+        seconds = [cell.seconds for cell in row.cells if cell.seconds is not None]
+        return {
+            "training_seconds": fmean(seconds) if seconds else np.nan,
+            "versions": self.results.versions.get(key, 0),
+            "origin": row.origin,
+            "params": json.dumps(row.params),
+            "command": row.command,
+        }
+
+
+def has_columns(predictions: pd.DataFrame, task: type[Task]) -> bool:
+    return bool(predictions.reindex(columns=list(task.columns)).notna().all(axis=None))
 
 
 def standings(
     results: Results, baseline: str | None = None, by: str | None = None
 ) -> list[Standings]:
     """One table, or one for each value of the predictions' column `by`."""
-    methods = {row.method for row in results.rows if not row.view}
-    if baseline is not None and baseline not in methods:
+    methods = {row.method for row in results.rows.values() if not row.view}
+    if baseline is not None and baseline not in {*methods, results.comparison.baseline}:
         raise unknown("baseline", baseline, methods)
-    baseline = baseline or results.comparison.baseline
-    predictions = results.predictions
+    baseline, predictions = baseline or results.comparison.baseline, results.predictions
     if by is None:
-        return [_standings(results, predictions, baseline, {})]
+        return [Standings(results, baseline, predictions, {})]
     own = set(predictions.select_dtypes(exclude="number")) - {"method", "backbone", "sample"}
     if by not in own:
         raise unknown("column", by, own)
     return [
-        _standings(results, subset, baseline, {by: value})
-        for value, subset in predictions.groupby(by)
+        Standings(results, baseline, subset, {by: value})
+        for value, subset in predictions.groupby(by, observed=True)
     ]
-
-
-def _standings(
-    results: Results, predictions: pd.DataFrame, baseline: str, subset: dict[str, str]
-) -> Standings:
-    comparison = results.comparison
-    task: type[Task] = lookup("task", comparison.task)
-    keys = [(row.method, row.backbone) for row in results.rows]
-    unranked = _unranked(results)
-    frames = dict(list(predictions.groupby(["method", "backbone"])))
-    ranked = {key: frame for key, frame in frames.items() if key not in unranked}
-    runs = {
-        key: _runs(task, frame)
-        for key, frame in frames.items()
-        if unranked.get(key) in (None, TEACHER_NOTE)
-    }
-    floors_against = next((key[1] for key in keys if key[0] == baseline and key in ranked), "")
-    differences = _differences(task, ranked, baseline, floors_against)
-
-    table = pd.DataFrame(
-        {"suite": comparison.suite, "method": key[0], "backbone": key[1]}
-        | _scores(task, runs.get(key))
-        | {
-            column: getattr(differences.get(key), name, np.nan)
-            for column, name in TEST_COLUMNS.items()
-        }
-        for key in keys
-    )
-    table["p_holm"] = table.groupby("backbone")["p_value"].transform(holm)
-    table[["verdict", "note"]] = [
-        ("unclear", unranked[key])
-        if key in unranked
-        else _judge(task, key[0] == baseline, differences.get(key), p_holm)
-        for key, p_holm in zip(keys, table["p_holm"], strict=True)
-    ]
-    first = task.metrics[0]
-    contested = table[first.name].where([key in ranked for key in keys])
-    table["rank"] = contested.rank(method="min", ascending=not first.higher_is_better).astype(
-        "Int64"
-    )
-    details = [task.details(ranked[key]) if key in ranked else {} for key in keys]
-    scored = next(iter(ranked.values()), predictions).drop_duplicates("sample")
-    table = table.join(
-        pd.DataFrame(details, columns=list(task.detail_headings), dtype=float)
-    ).assign(
-        n=len(scored),
-        split=results.split,
-        protocol=comparison.protocol,
-        budget=comparison.budget,
-        caveat=comparison.caveat,
-        simulated=comparison.simulated,
-        **subset,
-    )
-    samples = task.describe(scored) if ranked else "no complete row"
-    table = table.sort_values("rank", kind="stable", ignore_index=True)
-    return Standings(results, task, baseline, floors_against, samples, subset, table, runs)
-
-
-def _unranked(results: Results) -> dict[Key, str]:
-    """The rows that are not ranked, each with the reason."""
-    done = (
-        results.predictions[CELL].drop_duplicates().value_counts(["method", "backbone"]).to_dict()
-    )
-    wanted = len(results.comparison.folds) * len(results.comparison.seeds)
-    reasons = {}
-    for row in results.rows:
-        key = row.method, row.backbone
-        if done.get(key, 0) < wanted:
-            reasons[key] = f"incomplete: {done.get(key, 0)} of {wanted} folds × seeds"
-        elif row.view:
-            reasons[key] = TEACHER_NOTE
-    return reasons
-
-
-def _runs(task: type[Task], predictions: pd.DataFrame) -> pd.DataFrame:
-    jobs = pd.DataFrame(
-        {"unit": job[task.unit].iloc[0], "seed": seed} | task.score(job)
-        for (_, seed), job in predictions.groupby(["fold", "seed"])
-    )
-    return jobs.groupby(["unit", "seed"]).mean()
-
-
-def _scores(task: type[Task], runs: pd.DataFrame | None) -> dict[str, float]:
-    """The mean and SD over units, each averaged over seeds. For one unit, the SD is over seeds."""
-    if runs is None:
-        runs = units = pd.DataFrame(columns=[metric.name for metric in task.metrics], dtype=float)
-    else:
-        units = runs.groupby("unit").mean()
-    return {**units.mean(), **(units if len(units) > 1 else runs).std().add_suffix("_sd")}
-
-
-def _differences(
-    task: type[Task], ranked: dict[Key, pd.DataFrame], baseline: str, floors_against: str
-) -> dict[Key, Difference]:
-    scores = {key: task.score_groups(frame) for key, frame in ranked.items()}
-    differences = {}
-    for method, backbone in scores:
-        rival = floors_against if backbone == NO_BACKBONE else backbone
-        against = scores.get((baseline, rival), scores.get((baseline, NO_BACKBONE)))
-        if method != baseline and against is not None:
-            differences[method, backbone] = compare(scores[method, backbone], against)
-    return differences
-
-
-def _judge(
-    task: type[Task], is_baseline: bool, difference: Difference | None, p_holm: float
-) -> tuple[str, str]:
-    """The verdict, and the reason where none could be reached."""
-    if is_baseline:
-        return "baseline", ""
-    if difference is None:
-        return "unclear", "the baseline has no complete row on this backbone"
-    if difference.groups < FEWEST_GROUPS:
-        return "unclear", f"fewer than {FEWEST_GROUPS} {task.group}s"
-    if difference.seeds < 2:
-        return "unclear", "one seed cannot tell a method from the luck of a run"
-    return verdict(difference, p_holm, task.metrics[0].higher_is_better), ""

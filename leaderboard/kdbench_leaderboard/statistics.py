@@ -48,11 +48,17 @@ def holm(p_values: pd.Series) -> pd.Series:
     return adjusted.reindex(p_values.index)
 
 
-def verdict(difference: Difference, p_holm: float, higher_is_better: bool) -> str:
-    agree = p_holm < LEVEL and (difference.low > 0 or difference.high < 0)
-    if not agree or difference.groups < FEWEST_GROUPS:
-        return "unclear"
-    return "better" if (difference.mean > 0) == higher_is_better else "worse"
+def judge(
+    difference: Difference, p_holm: float, higher_is_better: bool, group: str
+) -> tuple[str, str]:
+    """The verdict, and the reason where the data could give none. `group` is as in "patient"."""
+    if difference.groups < FEWEST_GROUPS:
+        return "unclear", f"there are fewer than {FEWEST_GROUPS} {group}s"
+    if difference.seeds < 2:
+        return "unclear", "one seed cannot tell a method from the luck of a run"
+    if not (p_holm < LEVEL and (difference.low > 0 or difference.high < 0)):
+        return "unclear", ""
+    return "better" if (difference.mean > 0) == higher_is_better else "worse", ""
 
 
 def _margin(by_group: pd.Series, by_run: pd.DataFrame) -> float:

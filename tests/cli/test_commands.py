@@ -16,7 +16,7 @@ import pytest
 from typer.testing import CliRunner
 
 import kdbench
-from kdbench.api import store_of
+from kdbench.api.results import store_of
 from kdbench.cli.commands import app
 from support import KDBENCH, command, free_port, plan_for, run_here, runs_of
 

@@ -12,7 +12,7 @@ import optuna
 import psutil
 import pytest
 
-from kdbench.api import store_of
+from kdbench.api.results import store_of
 from support import KDBENCH, command, predictions_in, runs_of, wait_until
 
 TRIALS, FOLDS = 6, 3

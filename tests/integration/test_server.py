@@ -5,7 +5,7 @@ import subprocess
 import pandas as pd
 
 import kdbench
-from kdbench.api import store_of
+from kdbench.api.results import store_of
 from support import KDBENCH, command, runs_of, wait_until
 
 PASSWORD = "s3cret-w0rd"

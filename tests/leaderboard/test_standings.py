@@ -8,6 +8,7 @@ import zlib
 import numpy as np
 import pandas as pd
 import pytest
+from kdbench_leaderboard.terminal import render
 from rich.console import Console
 from scipy import stats
 from sklearn.metrics import mean_absolute_error
@@ -19,7 +20,6 @@ from kdbench.files import write_json
 from kdbench.runner.workspace import Workspace
 from kdbench.spreadsheet import to_csv
 from kdbench.tracking.records import CellRecord, Comparison, Conditions, RowRecord
-from kdbench_leaderboard.terminal import render
 
 # 60 scans of 40 subjects.
 SUBJECTS = np.r_[0:40, 0:20]

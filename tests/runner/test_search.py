@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from werkzeug.test import Client
 
 import kdbench
-from kdbench.api import store_of
+from kdbench.api.results import store_of
 from kdbench.cli.commands import app
 from support import in_process, runs_of
 

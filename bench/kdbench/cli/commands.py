@@ -1,11 +1,12 @@
-"""One thin function for each command."""
+"""One thin function for each command that reads data or trains."""
 
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option, Typer
+from typer import Exit, Option, Typer
 
 import kdbench
+from kdbench.cli import results
 from kdbench.cli.options import (
     Assignments,
     Data,
@@ -54,11 +55,13 @@ def _kdbench(
 @app.command()
 def demo(workspace: Workspace = None, workers: Workers = None) -> None:
     """Run the benchmark on simulated data."""
-    from kdbench import api
-    from kdbench.cli.output import show_standings
+    from kdbench.api.results import NO_SERVER, standings_of
+    from kdbench.api.running import train_demos
+    from kdbench.cli.output import show
 
-    for suite in api.train_demos(workspace, workers):
-        show_standings(api.tables(suite, workspace, api.NO_SERVER))
+    for number, suite in enumerate(train_demos(workspace, workers)):
+        print(end="\n" if number else "")
+        show(standings_of(suite, workspace, NO_SERVER))
 
 
 @app.command("list")
@@ -119,8 +122,9 @@ def run(
 
     Run it again to resume.
     """
-    from kdbench import api
-    from kdbench.cli.output import show_standings, show_table
+    from kdbench.api import running as api
+    from kdbench.api.results import standings_of
+    from kdbench.cli.output import show, show_table
 
     chosen = {"methods": methods, "backbones": backbones, "seeds": seeds, "search.trials": trials}
     request = api.request_for(suite, data, settings_from(assignments), chosen, folds, split.value)
@@ -139,9 +143,9 @@ def run(
     try:
         coordinator.run()
     except kdbench.JobsFailed:
-        show_standings(api.tables(suite, workspace, tracking_uri, split.value))
+        show(standings_of(suite, workspace, tracking_uri, split.value))
         raise
-    show_standings(api.tables(suite, workspace, tracking_uri, split.value))
+    show(standings_of(suite, workspace, tracking_uri, split.value))
 
 
 @app.command()
@@ -201,47 +205,4 @@ def status(workspace: Workspace = None) -> None:
     show_status(workspace)
 
 
-@app.command()
-def leaderboard(
-    suite: Annotated[str | None, Argument(help="Default: every suite with results.")] = None,
-    form: OutputFormat = Format.table,
-    output: Annotated[Path | None, Option(help="Write to this file.")] = None,
-    baseline: Annotated[str | None, Option(help="The method to test the others against.")] = None,
-    split: Split = Part.test,
-    by: Annotated[str | None, Option(metavar="COLUMN", help="A table for each site, say.")] = None,
-    tracking_uri: TrackingUri = None,
-    workspace: Workspace = None,
-) -> None:
-    """Rank the methods, and test them against the baseline."""
-    from kdbench import api
-    from kdbench.cli.output import show_standings
-
-    tables = api.tables(suite, workspace, tracking_uri, split.value, baseline, by)
-    show_standings(tables, form, output)
-
-
-@app.command()
-def export(
-    file: Annotated[Path, Argument(help="The CSV file to write.")],
-    suite: Annotated[str | None, Option(help="Default: every suite with results.")] = None,
-    tracking_uri: TrackingUri = None,
-    workspace: Workspace = None,
-) -> None:
-    """Write the test predictions to a CSV file."""
-    from kdbench.runner.display import say
-
-    table = kdbench.export(file, suite=suite, workspace=workspace, tracking_uri=tracking_uri)
-    say(f"Wrote {len(table)} predictions to {file}")
-
-
-@app.command()
-def ui(port: Annotated[int, Option(min=1, max=65535)] = 5000, workspace: Workspace = None) -> None:
-    """Browse the workspace in MLflow's UI, served on loopback."""
-    from kdbench import api
-    from kdbench.runner.display import say
-    from kdbench.runner.workspace import Workspace
-    from kdbench.tracking.embedded import serve
-
-    api.store_of(workspace)
-    say(f"Starting MLflow at http://127.0.0.1:{port}. Ctrl-C stops it.")
-    raise Exit(serve(Workspace.at(workspace).mlflow, port))
+app.add_typer(results.app)

@@ -15,6 +15,15 @@ class Format(StrEnum):
     csv = "csv"
 
 
+class ReportFormat(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+    markdown = "markdown"
+    latex = "latex"
+    html = "html"
+
+
 class Part(StrEnum):
     test = "test"
     validation = "validation"
@@ -47,6 +56,12 @@ TrackingUri = Annotated[
     str | None, Option(help="An MLflow server. Default: $MLFLOW_TRACKING_URI, else none.")
 ]
 OutputFormat = Annotated[Format, Option("--format", case_sensitive=False)]
+ChosenFormat = Annotated[
+    ReportFormat | None,
+    Option("--format", case_sensitive=False, help="Default: by the output's suffix, else table."),
+]
+Output = Annotated[Path | None, Option(help="Write to this file.")]
+OneSuite = Annotated[str | None, Option(help="Default: every suite with results.")]
 Split = Annotated[Part, Option(help="`validation` tries ideas without a look at test data.")]
 
 

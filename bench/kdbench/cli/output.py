@@ -1,9 +1,7 @@
 """Results on stdout or in a file."""
 
 import inspect
-import io
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,36 +11,20 @@ from rich.console import Console, Group
 from rich.table import Table
 from rich.text import Text
 
-from kdbench.api import joined
 from kdbench.cli.options import Format
-from kdbench.files import atomic
 from kdbench.registry import known
 from kdbench.runner.suite import built_in_suites, load_suite
 from kdbench.spreadsheet import to_csv
 
 if TYPE_CHECKING:
-    from kdbench_leaderboard.standings import Standings
-
-FILE_COLUMNS = 120
+    from kdbench_leaderboard.publication import Publication
 
 
-def show_standings(
-    tables: Sequence["Standings"], form: Format = Format.table, file: Path | None = None
-) -> None:
-    from kdbench_leaderboard.terminal import render
-
-    if form == Format.csv:
-        text = to_csv(joined(tables))
+def show(found: "Publication", form: str | None = None, file: Path | None = None) -> None:
+    if file:
+        found.write(file, form)
     else:
-        console = Console(file=io.StringIO(), width=FILE_COLUMNS) if file else Console()
-        with console.capture() as capture:
-            console.print(Group(*map(render, tables)))
-        text = capture.get()
-    if file is None:
-        sys.stdout.write(text)
-        return
-    with atomic(file) as partial:
-        partial.write_text(text, encoding="utf-8", newline="")
+        sys.stdout.write(found.text(form or "table", Console()))
 
 
 def show_table(frame: pd.DataFrame, form: Format) -> None:

@@ -1,23 +1,19 @@
 """Writing a comparison to the workspace: its rows, the jobs it expects, and their results."""
 
 import json
-import time
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import cache
 
 import pandas as pd
 
-from kdbench.files import atomic, write_json
 from kdbench.hashing import digest
 from kdbench.runner.jobs import Job
 from kdbench.runner.plan import Cell, Plan
 from kdbench.runner.rows import Row
 from kdbench.runner.search.space import space_of
-from kdbench.runner.workspace import Workspace
 from kdbench.tracking.records import (
-    COMPARISON_FILE,
-    REQUESTED_FILE,
+    CELL,
     CellRecord,
     Comparison,
     RowRecord,
@@ -25,7 +21,6 @@ from kdbench.tracking.records import (
     TrialRecord,
 )
 
-CELL = ["method", "backbone", "fold", "seed"]
 # The trials behind the winners, by method, backbone and fold.
 Trials = Mapping[tuple[str, str, str], list[TrialRecord]]
 
@@ -33,23 +28,14 @@ Trials = Mapping[tuple[str, str, str], list[TrialRecord]]
 def write_comparison(plan: Plan, trials: Trials) -> None:
     writer = _Writer(plan)
     comparison = writer.describe()
-    folder = plan.workspace.comparisons / comparison.id
-    if not (folder / COMPARISON_FILE).exists():
+    if not plan.workspace.has(comparison):
         tables: dict[Table, pd.DataFrame] = {
             "predictions": writer.predictions(),
             "curves": writer.curves(),
             "trials": _trials(trials),
         }
-        for name, table in tables.items():
-            with atomic(folder / f"{name}.parquet") as partial:
-                table.to_parquet(partial)
-        write_json(folder / COMPARISON_FILE, comparison.model_dump())
-    mark_requested(plan.workspace, comparison)
-
-
-def mark_requested(workspace: Workspace, comparison: Comparison) -> None:
-    """Asking for an old comparison again makes it the suite's latest."""
-    write_json(workspace.comparisons / comparison.id / REQUESTED_FILE, time.time_ns())
+        plan.workspace.store(comparison, tables)
+    plan.workspace.request(comparison)
 
 
 class _Writer:
@@ -64,6 +50,7 @@ class _Writer:
         for cell, record in self._cells:
             cells[cell.row.name, cell.row.backbone_name].append(record)
         return Comparison(
+            cohort=plan.privacy().cohort,
             suite=suite.name,
             task=suite.task.name,
             baseline=suite.baseline,
@@ -84,6 +71,7 @@ class _Writer:
                     variant=self._variant(row),
                     params=row.params,
                     view=row.view,
+                    command=self._command(row),
                     cells=cells[row.name, row.backbone_name],
                 )
                 for row in plan.rows
@@ -113,6 +101,10 @@ class _Writer:
             if record.trained and (job := self._record(cell.job.id)) and job.history
         ]
         return _joined(frames, [*CELL, "epoch"])
+
+    def _command(self, row: Row) -> str:
+        backbones = {"backbones": [row.backbone_name]} if row.backbone else {}
+        return self._plan.privacy(methods=[row.name], **backbones).command
 
     def _variant(self, row: Row) -> str:
         """Another way of tuning a row or its teachers makes it another version."""
@@ -165,8 +157,11 @@ def _joined(frames: list[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
 
 def _trials(trials: Trials) -> pd.DataFrame:
     rows = [
-        (*key, number, trial.state, trial.score, trial.seconds, json.dumps(trial.params))
+        (*key, number, trial.state, trial.score, first, trial.seconds, json.dumps(trial.params))
         for key, own in trials.items()
         for number, trial in enumerate(own)
+        for first in [trial.marks[0].score if trial.marks else None]
     ]
-    return pd.DataFrame(rows, columns=[*CELL[:3], "number", "state", "score", "seconds", "params"])
+    return pd.DataFrame(
+        rows, columns=[*CELL[:3], "number", "state", "score", "first_score", "seconds", "params"]
+    )

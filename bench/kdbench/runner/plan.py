@@ -16,7 +16,7 @@ from kdbench.runner.sections import UNTUNED
 from kdbench.runner.suite import Suite
 from kdbench.runner.task import Dataset, Fold
 from kdbench.runner.workspace import Workspace
-from kdbench.tracking.privacy import Privacy
+from kdbench.tracking.privacy import Privacy, cohort_secret
 from kdbench.tracking.records import Conditions, JobRecord
 
 # The parameters that a search chose, by backbone and fold.
@@ -175,10 +175,4 @@ class Plan:
 
     @cached_property
     def _secret(self) -> str:
-        """Of names and targets, which unlike prepared arrays are the same on every machine."""
-        tested = {
-            (sample, round(target, 3))
-            for fold in self.dataset.folds
-            for sample, target in fold.test.samples[["sample", "target"]].itertuples(index=False)
-        }
-        return digest(["secret", sorted(tested)])
+        return cohort_secret(fold.test.samples for fold in self.dataset.folds)

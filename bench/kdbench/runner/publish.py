@@ -17,7 +17,6 @@ from kdbench.tracking.privacy import Privacy
 from kdbench.tracking.records import (
     COMPARISON_FILE,
     REQUESTED_FILE,
-    TABLES,
     Comparison,
     JobRecord,
     StudyRecord,
@@ -178,14 +177,14 @@ class Publisher:
             self.store.restamp(published, str(max(requested, int(published.stamp))))
             return
         comparison = Comparison.model_validate(read_json(folder / COMPARISON_FILE))
-        for row in comparison.rows:
+        for row in () if comparison.imported else comparison.rows:
             for cell in row.cells:
                 if cell.trained and self.workspace.job(cell.job).record.exists():
                     self._job(cell.job, cell.test)
         privacy, shown = self._privacy(comparison), comparison
         if self.server:
             shown = comparison.disguised()
-        files = [folder / f"{name}.parquet" for name in TABLES]
+        files = sorted(folder.glob("[!.]*.parquet"))
         run = Run(
             task=shown.task,
             name=f"comparison of {shown.suite}",

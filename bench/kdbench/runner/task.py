@@ -98,10 +98,16 @@ class Task(Component, ABC):
     always: ClassVar[tuple[str, ...]] = ()
     # The first one picks the best epoch, ranks the methods and is tested.
     metrics: ClassVar[tuple[Metric, ...]]
+    # What is predicted, for the axes of figures.
+    target: ClassVar[str] = "target"
     # What a `group` of samples is. Groups are the pairs in tests of significance.
     group: ClassVar[str]
     # The column of the predictions that a row's scores are averaged over, such as the patient.
     unit: ClassVar[str] = "fold"
+    # The column that the first metric is also broken down by, such as the site.
+    breakdown: ClassVar[str] = ""
+    # The columns that `details` and figures read. Imported predictions may lack them.
+    columns: ClassVar[tuple[str, ...]] = ()
     # For each value that `details` gives: its heading in the terminal, and its decimals.
     detail_headings: ClassVar[dict[str, tuple[str, int]]] = {}
     detail_title: ClassVar[str] = ""

@@ -2,16 +2,18 @@
 
 import os
 import socket
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
 from filelock import FileLock, Timeout
 
 from kdbench.errors import UserError, explaining_full_disk
-from kdbench.files import read_json, write_json
-from kdbench.tracking.records import JobRecord
+from kdbench.files import atomic, read_json, write_json
+from kdbench.tracking.records import COMPARISON_FILE, REQUESTED_FILE, Comparison, JobRecord, Table
 
 WORKSPACE_FORMAT = 1
 LOCK, HOLDER = "workspace.lock", "holder.json"
@@ -97,6 +99,20 @@ class Workspace:
 
     def replay(self, replay_id: str) -> Path:
         return self.root / "replays" / replay_id
+
+    def has(self, comparison: Comparison) -> bool:
+        return (self.comparisons / comparison.id / REQUESTED_FILE).exists()
+
+    def store(self, comparison: Comparison, tables: Mapping[Table, pd.DataFrame]) -> None:
+        folder = self.comparisons / comparison.id
+        for name, table in tables.items():
+            with atomic(folder / f"{name}.parquet") as partial:
+                table.to_parquet(partial, index=False)
+        write_json(folder / COMPARISON_FILE, comparison.model_dump())
+
+    def request(self, comparison: Comparison) -> None:
+        """Make a stored comparison its suite's latest. Until then, it counts for nothing."""
+        write_json(self.comparisons / comparison.id / REQUESTED_FILE, time.time_ns())
 
     def existing(self) -> "Workspace":
         if not self.marker.exists():

@@ -1,13 +1,27 @@
 """What takes the place of people's names and local paths outside the workspace."""
 
 import hmac
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
+from kdbench.hashing import digest
+
 PSEUDONYM_DIGITS = 12
+PSEUDONYM = re.compile(rf"p-[0-9a-f]{{{PSEUDONYM_DIGITS}}}")
+
+
+def cohort_secret(tested: Iterable[pd.DataFrame]) -> str:
+    """Of names and targets, which unlike prepared arrays are the same on every machine."""
+    pairs = {
+        (sample, round(target, 3))
+        for samples in tested
+        for sample, target in samples[["sample", "target"]].itertuples(index=False)
+    }
+    return digest(["secret", sorted(pairs)])
 
 
 class Privacy(BaseModel):
@@ -23,8 +37,13 @@ class Privacy(BaseModel):
     # The command, without paths or names.
     command: str = ""
 
+    @property
+    def cohort(self) -> str:
+        """Names the people who are tested, and tells nothing of them."""
+        return digest(["cohort", self.secret])
+
     def value(self, column: str, text: str) -> str:
-        if column not in self.identifying:
+        if column not in self.identifying or PSEUDONYM.fullmatch(text):
             return text
         code = hmac.digest(self.secret.encode(), text.encode(), "sha256")
         return f"p-{code.hex()[:PSEUDONYM_DIGITS]}"
@@ -42,9 +61,9 @@ class Privacy(BaseModel):
         """Sorted anew, because the order of the rows would tell that of the names."""
         columns = [column for column in self.identifying if column in frame]
         renamed = {
-            column: frame[column].map(
-                {text: self.value(column, text) for text in frame[column].unique()}
-            )
+            column: frame[column]
+            .map({text: self.value(column, text) for text in frame[column].unique()})
+            .astype(str)
             for column in columns
         }
         return frame.assign(**renamed).sort_values(columns, kind="stable", ignore_index=True)

@@ -11,14 +11,16 @@ from kdbench.tracking.privacy import Privacy
 
 RECORD_FORMAT = 1
 COMPARISON_FILE = "comparison.json"
-# A comparison's tables, each stored as NAME.parquet.
+# A comparison's tables, each stored as NAME.parquet. An import has only the first.
 Table = Literal["predictions", "curves", "trials"]
-TABLES: tuple[Table, ...] = ("predictions", "curves", "trials")
 REQUESTED_FILE = "requested.json"
 # In a floor's backbone column.
 NO_BACKBONE = "none"
 
 Split = Literal["test", "validation"]
+# An import is unverified if it did not say on which data, split and recipe it was trained.
+Origin = Literal["trained", "imported", "imported, unverified"]
+CELL = ["method", "backbone", "fold", "seed"]
 
 
 class Record(BaseModel):
@@ -96,11 +98,11 @@ class StudyRecord(Versioned):
 
 
 class Conditions(Record):
-    """Hashes that must all be equal for results to share a table."""
+    """Hashes that must all be equal for results to share a table. An import may have none."""
 
-    data: str
-    split: str
-    recipe: str
+    data: str = ""
+    split: str = ""
+    recipe: str = ""
 
     def tags(self) -> dict[str, str]:
         return {f"{name}_hash": value for name, value in self.model_dump().items()}
@@ -127,12 +129,17 @@ class RowRecord(Record):
     params: dict[str, Any]
     # Not empty for a teacher that solves another problem, and so is not ranked.
     view: str = ""
+    # What trains this row alone, without paths or names.
+    command: str = ""
+    origin: Origin = "trained"
     cells: list[CellRecord]
 
 
 class Comparison(Versioned):
-    """What one `run` asked for."""
+    """What one `run` asked for, or what one `import` brought."""
 
+    imported: bool = False
+    cohort: str
     suite: str
     task: str
     baseline: str

@@ -155,9 +155,9 @@ class Store:
 
     def table(self, published: Published, name: Table) -> pd.DataFrame:
         with tempfile.TemporaryDirectory() as folder:
-            return pd.read_parquet(
-                self.client.download_artifacts(published.run_id, f"{name}.parquet", folder)
-            )
+            with self.reaching():
+                file = self.client.download_artifacts(published.run_id, f"{name}.parquet", folder)
+            return pd.read_parquet(file)
 
     def _index(self, kind: Kind) -> dict[str, Published]:
         if kind not in self._indexes:

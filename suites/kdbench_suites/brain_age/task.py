@@ -51,6 +51,8 @@ class BrainAge(Task):
     baseline = "regression"
     base = "ldl"
     group = "subject"
+    target = "age"
+    breakdown = "site"
     demo = "brain-age-demo"
     metrics = (
         MAE,
@@ -97,7 +99,8 @@ class BrainAge(Task):
         ]
         return Dataset(
             folds=folds,
-            digest=self._digest(prepared, "subject", "site"),
+            # Prepared arrays can differ in their last bits from one processor to another.
+            digest=self._digest(prepared, "source", "subject", "site"),
             simulated=bool(prepared["simulated"].any()),
             protocol=describe_protocol(prepared, self.protocol),
             caveat=OPTIMISTIC if self.protocol.name == "optimistic" else "",
@@ -109,15 +112,15 @@ class BrainAge(Task):
         samples = scans[["sample", "subject", "age", "site"]].reset_index(drop=True)
         return Part(
             samples=samples.rename(columns={"subject": "group", "age": "target"}),
-            digest=self._digest(scans),
+            digest=self._digest(scans, "digest"),
             input_shape=(1, *grid_shape(self.data.voxel_mm, self.data.crop_mm)),
             open=partial(
                 Volumes, list(scans["array"]), list(scans["age"]), self.data, self.augmentation
             ),
         )
 
-    def _digest(self, scans: pd.DataFrame, *columns: str) -> str:
-        rows = scans[["sample", "digest", "age", *columns]].to_numpy().tolist()
+    def _digest(self, scans: pd.DataFrame, content: str, *columns: str) -> str:
+        rows = scans[["sample", content, "age", *columns]].to_numpy().tolist()
         return digest([rows, self.data.crop_mm])
 
     @classmethod

@@ -36,7 +36,8 @@ class SeizureForecasting(Task):
     traits = frozenset({"two classes", "timelines", "spectrograms", "eeg"})
     baseline = base = "cross-entropy"
     group = "patient"
-    unit = "case"
+    unit = breakdown = "case"
+    columns = ("time", "seizure", "threshold")
     demo = "seizure-demo"
     identifying = ("sample", "group", "case", "fold", "data.cases")
     metrics = (AUC,)
@@ -101,9 +102,10 @@ class SeizureForecasting(Task):
     @classmethod
     def describe(cls, samples: pd.DataFrame) -> str:
         preictal = samples[samples["target"] == 1]
+        seizures = preictal.groupby(["case", "seizure"]).ngroups if "seizure" in samples else ""
         return (
             f"{len(samples) - len(preictal)} interictal windows, and {len(preictal)} before "
-            f"{preictal.groupby(['case', 'seizure']).ngroups} seizures, "
+            f"{seizures or 'their'} seizures, "
             f"of {samples['group'].nunique()} patient(s)"
         )
 

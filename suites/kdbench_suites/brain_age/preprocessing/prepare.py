@@ -21,7 +21,7 @@ WORKER_GIGABYTES = 3
 
 
 def prepare_cohort(cohort: pd.DataFrame, data: Data, preparation: Preparation) -> pd.DataFrame:
-    """The cohort with each usable scan's `array` and its `digest`."""
+    """The cohort with each usable scan's `array`, its `digest`, and that of its `source`."""
     paths = cohort.loc[cohort["status"] == OK, "path"].map(Path)
     digests = preparation.digests([file for path in paths for file in files_of(path)])
     folder = preparation.folder / "scans"
@@ -41,6 +41,7 @@ def prepare_cohort(cohort: pd.DataFrame, data: Data, preparation: Preparation) -
         columns=["digest", "dice", "correlation", "problem"],
     )
     reports["array"] = [scan.array(data.voxel_mm) for scan in scans.values()]
+    reports["source"] = [array.stem for array in reports["array"]]
     cohort = cohort.join(reports)
     cohort["status"] = cohort["problem"].where(cohort["problem"].notna(), cohort["status"])
     _show(cohort, scans, data, preparation.folder)

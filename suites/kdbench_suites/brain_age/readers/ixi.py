@@ -7,8 +7,8 @@ from pathlib import Path
 from statistics import fmean
 
 from kdbench.errors import UserError
+from kdbench.tables import TABLE_SUFFIXES, Column, parse_number, read_table
 from kdbench_suites.brain_age.readers.entry import Entry
-from kdbench_suites.tables import TABLE_SUFFIXES, Column, parse_number, read_table
 
 FILE_NAME = re.compile(r"IXI(\d+)-([a-z]+)-\d+[-_]T1\.nii(\.gz)?", re.IGNORECASE)
 COLUMNS = {"IXI_ID": Column(["ixiid"], required=True), "AGE": Column(["age"], required=True)}

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from kdbench.errors import UserError
 from kdbench.files import files_under
+from kdbench.tables import TABLE_SUFFIXES, NoSuchTable, only_table
 from kdbench_suites.brain_age.readers.entry import Entry
 from kdbench_suites.brain_age.readers.ixi import is_ixi_table, ixi_scans, read_ixi
 from kdbench_suites.brain_age.readers.table import COLUMNS, read_own_table
-from kdbench_suites.tables import TABLE_SUFFIXES, NoSuchTable, only_table
 
 EXPECTED = "Give a folder with IXI's scans and IXI.xls, or a table with the columns path and age."
 

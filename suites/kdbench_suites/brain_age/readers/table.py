@@ -4,8 +4,7 @@ import re
 from pathlib import Path
 
 from kdbench.errors import UserError
-from kdbench_suites.brain_age.readers.entry import Entry
-from kdbench_suites.tables import (
+from kdbench.tables import (
     PERSON_SPELLINGS,
     Column,
     TableRow,
@@ -13,6 +12,7 @@ from kdbench_suites.tables import (
     read_table,
     relative_file,
 )
+from kdbench_suites.brain_age.readers.entry import Entry
 
 COLUMNS = {
     "path": Column(

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from kdbench.errors import UserError
+from kdbench.tables import Column, parse_number, parse_times, read_table
 from kdbench_suites.seizure.readers.entry import Entry
-from kdbench_suites.tables import Column, parse_number, parse_times, read_table
 
 SIGNAL = re.compile(r"(sub-([a-zA-Z\d]+).*)_eeg\.(edf|bdf|vhdr|set)")
 EVENTS = re.compile(r"(sub-([a-zA-Z\d]+).*)_events\.tsv")

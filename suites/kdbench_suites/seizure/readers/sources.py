@@ -5,11 +5,11 @@ from pathlib import Path
 
 from kdbench.errors import UserError
 from kdbench.files import files_under
+from kdbench.tables import TABLE_SUFFIXES, only_table
 from kdbench_suites.seizure.readers.bids import read_bids
 from kdbench_suites.seizure.readers.chbmit import read_chbmit
 from kdbench_suites.seizure.readers.entry import Entry
 from kdbench_suites.seizure.readers.table import COLUMNS, read_own_table
-from kdbench_suites.tables import TABLE_SUFFIXES, only_table
 
 EXPECTED = (
     "Give a folder of CHB-MIT or of EEG in BIDS, or a table with the columns path, onset and end."

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from kdbench.errors import UserError
 from kdbench.runner.display import say
-from kdbench_suites.seizure.readers.entry import Entry
-from kdbench_suites.tables import (
+from kdbench.tables import (
     PERSON_SPELLINGS,
     Column,
     TableRow,
@@ -17,6 +16,7 @@ from kdbench_suites.tables import (
     read_table,
     relative_file,
 )
+from kdbench_suites.seizure.readers.entry import Entry
 
 
 def _in_seconds(*names: str) -> list[str]:

@@ -1,7 +1,4 @@
-"""The commands as Python functions that return DataFrames.
-
-Each imports what it needs when it is called, so that a leaderboard never waits for torch.
-"""
+"""The commands that read data and train."""
 
 from __future__ import annotations
 
@@ -12,34 +9,26 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 import pandas as pd
 
-from kdbench.errors import UserError, explaining_full_disk, unknown
-from kdbench.files import atomic
+from kdbench.api.results import NO_SERVER, Location, checked_split, leaderboard
+from kdbench.errors import UserError
 from kdbench.registry import known
 from kdbench.runner.display import say
-from kdbench.runner.publish import Publisher
 from kdbench.runner.request import Request
 from kdbench.runner.status import Entry, read_status
-from kdbench.runner.suite import is_suite_file, suite_name
+from kdbench.runner.suite import is_suite_file
 from kdbench.runner.workspace import Workspace
 from kdbench.settings import as_list
-from kdbench.spreadsheet import to_csv
 from kdbench.tracking.records import Split
-from kdbench.tracking.server import Server, Unreachable
-from kdbench_leaderboard.export import exported
-from kdbench_leaderboard.results import Results, gather
+from kdbench.tracking.server import Server
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
     from kdbench.runner.run import Coordinator
-    from kdbench.tracking.store import Store
-    from kdbench_leaderboard.standings import Standings
 
-Location = str | Path
 Data = Location | Sequence[Location]
 Names = str | Sequence[str]
 Folds = str | int | Sequence[str | int]
-NO_SERVER = ""
 
 
 class Hardware(TypedDict, total=False):
@@ -149,37 +138,8 @@ def status(*, workspace: Location | None = None) -> pd.DataFrame:
 def demo(*, workspace: Location | None = None, workers: int | None = None) -> pd.DataFrame:
     """Run each task on simulated data, and return the standings."""
     suites = train_demos(workspace, workers)
-    return joined([one for suite in suites for one in tables(suite, workspace, NO_SERVER)])
-
-
-def leaderboard(
-    suite: Location | None = None,
-    *,
-    split: Split = "test",
-    baseline: str | None = None,
-    by: str | None = None,
-    workspace: Location | None = None,
-    tracking_uri: str | None = None,
-) -> pd.DataFrame:
-    """The standings of one suite, or of all. `by="site"` scores each site by itself."""
-    return joined(tables(suite, workspace, tracking_uri, split, baseline, by))
-
-
-def export(
-    file: Location | None = None,
-    *,
-    suite: str | None = None,
-    workspace: Location | None = None,
-    tracking_uri: str | None = None,
-) -> pd.DataFrame:
-    """The test predictions behind the standings. With a file, they are written there as CSV."""
-    if file is not None and Path(file).suffix.lower() != ".csv":
-        raise UserError(f"An export is CSV, so give a file name that ends in .csv, not {file}.")
-    table = exported(_results(suite, workspace, tracking_uri, "test"))
-    if file is not None:
-        with atomic(Path(file)) as partial:
-            partial.write_text(to_csv(table), encoding="utf-8", newline="")
-    return table
+    frames = [leaderboard(s, workspace=workspace, tracking_uri=NO_SERVER) for s in suites]
+    return pd.concat(frames, ignore_index=True)
 
 
 # The rest is shared with the command line.
@@ -198,7 +158,9 @@ def request_for(
     paths = dict.fromkeys(Path(os.path.abspath(Path(path).expanduser())) for path in given)  # noqa: PTH100
     selections = {key: value for key, value in (chosen or {}).items() if value is not None}
     names = () if folds is None else tuple(map(str, as_list(folds)))
-    return Request(suite, tuple(paths), {**(settings or {}), **selections}, names, _checked(split))
+    return Request(
+        suite, tuple(paths), {**(settings or {}), **selections}, names, checked_split(split)
+    )
 
 
 def coordinator_for(
@@ -233,49 +195,3 @@ def train_demos(workspace: Location | None, workers: int | None) -> list[str]:
             source = task.simulate(space.simulated(task.name))
         coordinator_for(Request(task.demo, (source,)), workspace, NO_SERVER, workers=workers).run()
     return [task.demo for task in tasks]
-
-
-def tables(
-    suite: Location | None,
-    workspace: Location | None,
-    tracking_uri: str | None = None,
-    split: Split = "test",
-    baseline: str | None = None,
-    by: str | None = None,
-) -> list[Standings]:
-    from kdbench_leaderboard.standings import standings
-
-    found = _results(suite, workspace, tracking_uri, _checked(split))
-    return [table for results in found for table in standings(results, baseline, by)]
-
-
-def joined(all_standings: Sequence[Standings]) -> pd.DataFrame:
-    return pd.concat([standings.table for standings in all_standings], ignore_index=True)
-
-
-def store_of(workspace: Location | None, tracking_uri: str | None = NO_SERVER) -> Store:
-    """The server's store or the workspace's own, brought up to date with the workspace's files."""
-    space = Workspace.at(workspace)
-    if server := Server.at(tracking_uri):
-        try:
-            return Publisher(space, server).everything()
-        except Unreachable as error:
-            if not space.marker.exists():
-                raise
-            say(f"{error} These are the workspace's own results.", "yellow")
-    with explaining_full_disk(space.root):
-        return Publisher(space.existing()).everything()
-
-
-def _results(
-    suite: Location | None, workspace: Location | None, tracking_uri: str | None, split: Split
-) -> list[Results]:
-    store = store_of(workspace, tracking_uri)
-    with store.reaching():
-        return gather(store, None if suite is None else suite_name(suite), split)
-
-
-def _checked(split: Split) -> Split:
-    if split not in ("test", "validation"):
-        raise unknown("split", split, ("test", "validation"))
-    return split

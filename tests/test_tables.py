@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kdbench.errors import UserError
-from kdbench_suites.tables import Column, parse_number, read_table
+from kdbench.tables import Column, parse_number, read_table
 
 COLUMNS = {"path": Column(["path"], required=True), "age": Column(["age"], required=True)}
 

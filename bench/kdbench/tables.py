@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,7 +19,10 @@ from kdbench.files import read_text
 SPREADSHEET_SUFFIXES = (".xls", ".xlsx", ".xlsm", ".ods")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *SPREADSHEET_SUFFIXES)
 MAX_BYTES = 200_000_000
+MAX_LARGE_BYTES = 2_000_000_000
+SEPARATORS = ",;\t|"
 HEADER_ROWS = 50
+HEAD_CHARACTERS = 100_000
 MISSING = ("n/a", "#n/a", "na", "nan", "null", "none", "-")
 PERSON_SPELLINGS = [
     word + ending
@@ -62,20 +66,76 @@ class TableRow:
     cells: dict[str, str]
 
 
-def read_table(path: Path, columns: Mapping[str, Column]) -> list[TableRow]:
+def read_table(
+    path: Path, columns: Mapping[str, Column], missing: Sequence[str] = MISSING
+) -> list[TableRow]:
     """The rows under the first header that has every required column."""
     if path.stat().st_size > MAX_BYTES:
         raise NoSuchTable(f"{path} is past the limit of {MAX_BYTES // 10**6} MB for a table.")
     try:
-        found = [rows for grid in _grids(path) if (rows := _rows(path, grid, columns)) is not None]
+        found = [
+            rows
+            for grid in _grids(path)
+            if (rows := _rows(path, grid, columns, missing)) is not None
+        ]
     except (CalamineError, csv.Error) as error:
         raise NoSuchTable(f"{path} cannot be read as a table: {error}.") from None
     if not found:
-        required = " and ".join(f"'{name}'" for name, column in columns.items() if column.required)
-        raise NoSuchTable(f"{path} has no header row with the columns {required}.")
+        raise _no_header(path, columns)
     if len(found) > 1:
         raise UserError(f"{path} has several sheets with such a table. Keep one, or join them.")
     return found[0]
+
+
+def read_large_table(path: Path, columns: Mapping[str, Column]) -> pd.DataFrame:
+    """As `read_table`, for millions of rows: categories of text, indexed by their row numbers.
+
+    No text is taken to mean "missing".
+    """
+    if path.stat().st_size > MAX_LARGE_BYTES:
+        raise UserError(f"{path} is past the limit of {MAX_LARGE_BYTES // 10**9} GB. Split it.")
+    if path.suffix.lower() in SPREADSHEET_SUFFIXES:
+        rows = read_table(path, columns, missing=())
+        return pd.DataFrame([r.cells for r in rows], [r.number for r in rows], dtype="category")
+    text = read_text(path)
+    for separator in SEPARATORS:
+        head = csv.reader(io.StringIO(text[:HEAD_CHARACTERS], ""), delimiter=separator)
+        for above, header in enumerate(itertools.islice(head, HEADER_ROWS)):
+            if positions := _positions(path, header, columns):
+                return _parsed(path, text, separator, above, positions)
+    raise _no_header(path, columns)
+
+
+def _parsed(
+    path: Path, text: str, separator: str, above: int, positions: dict[str, int]
+) -> pd.DataFrame:
+    try:
+        # With the header as a row, a longer row is an error, and not taken for an index.
+        whole = pd.read_csv(
+            io.BytesIO(text.encode()),
+            sep=separator,
+            skiprows=above,
+            header=None,
+            dtype="category",
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            low_memory=False,
+        )
+    except pd.errors.ParserError as error:
+        raise UserError(f"{path} cannot be read as a table: {str(error).strip()}.") from None
+    frame = pd.DataFrame(
+        {name: whole[at].map(str.strip).astype("category") for name, at in positions.items()}
+    )
+    frame.index += above + 1
+    headers = (frame == frame.iloc[0]).all(axis=1)
+    return frame[~headers & (frame != "").any(axis=1)]
+
+
+def _no_header(path: Path, columns: Mapping[str, Column]) -> NoSuchTable:
+    *others, last = (f"'{name}'" for name, column in columns.items() if column.required)
+    required = f"{', '.join(others)} and {last}" if others else last
+    return NoSuchTable(f"{path} has no header row with the columns {required}.")
 
 
 def only_table(folder: Path, columns: Mapping[str, Column]) -> Path | None:
@@ -144,7 +204,7 @@ def _grids(path: Path) -> Iterator[Grid]:
             yield ([_cell_text(cell) for cell in row] for row in [*sheet, []])
     else:
         text = read_text(path) + "\n\n"
-        for separator in ",;\t|":
+        for separator in SEPARATORS:
             yield csv.reader(io.StringIO(text, ""), delimiter=separator, skipinitialspace=True)
 
 
@@ -152,7 +212,9 @@ def _cell_text(cell: object) -> str:
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
-def _rows(path: Path, grid: Grid, columns: Mapping[str, Column]) -> list[TableRow] | None:
+def _rows(
+    path: Path, grid: Grid, columns: Mapping[str, Column], missing: Sequence[str]
+) -> list[TableRow] | None:
     numbered = ((number, [cell.strip() for cell in row]) for number, row in enumerate(grid, 1))
     for number, header in numbered:
         if number > HEADER_ROWS:
@@ -166,7 +228,7 @@ def _rows(path: Path, grid: Grid, columns: Mapping[str, Column]) -> list[TableRo
                     f"Row {number} of {path} has more cells than the header. "
                     "Put quotes around values that hold the separator, such as a decimal comma."
                 )
-            padded = ["" if cell.casefold() in MISSING else cell for cell in cells] + [""] * len(
+            padded = ["" if cell.casefold() in missing else cell for cell in cells] + [""] * len(
                 header
             )
             if any(padded) and cells != header:

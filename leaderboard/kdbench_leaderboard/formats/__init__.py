@@ -1,0 +1,1 @@
+"""Reports as text for a terminal, Markdown, LaTeX or a web page."""

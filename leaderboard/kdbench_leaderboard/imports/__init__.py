@@ -1,0 +1,1 @@
+"""Predictions from another workspace or framework."""

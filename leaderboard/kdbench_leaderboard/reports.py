@@ -1,0 +1,209 @@
+"""What is said of standings and duels, in every format alike."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from kdbench.runner.display import duration
+from kdbench.tracking.records import NO_BACKBONE
+from kdbench_leaderboard.duel import OVERALL, Duel
+from kdbench_leaderboard.sheets import Cell, Line, Report, Sheet, interval, number, p_value
+from kdbench_leaderboard.standings import TEACHER_NOTE, Standings
+
+Row = dict[str, Any]
+FLOORS = "floors"
+ORIGIN_MARKS = {"imported": "†", "imported, unverified": "‡"}
+ORIGIN_NOTES = {
+    "imported": "† Imported, with the same hashes of data, split and recipe.",
+    "imported, unverified": "‡ Imported and unverified: only its samples and targets are checked.",
+}
+
+
+def standings_report(standings: Standings, always_grid: bool = False) -> Report:
+    several = standings.table["backbone"][lambda names: names != NO_BACKBONE].nunique() > 1
+    sheets = [
+        _ranking(standings),
+        _grid(standings) if several or always_grid else None,
+        _breakdown(standings),
+        _details(standings),
+    ]
+    return _report(standings, [sheet for sheet in sheets if sheet and sheet.lines])
+
+
+def duel_report(duel: Duel) -> Report:
+    standings, metric = duel.standings, duel.standings.task.metrics[0]
+    lines = [
+        Line(
+            [
+                Cell(row["name"] or OVERALL),
+                *(number(row[side], metric.decimals) for side in ("score_a", "score_b")),
+                *_difference(row, metric.decimals),
+                p_value(row["p_holm"]),
+                Cell(row["verdict"], style=row["verdict"]),
+            ],
+            section="all" if row["by"] == OVERALL else f"by {row['by']}",
+        )
+        for row in duel.table.to_dict("records")
+    ]
+    title = f"{metric.name.upper()} of A, {duel.method}, against B, {standings.baseline}"
+    headings = ["", "A", "B", "A − B", "95% interval", "p Holm", "verdict"]
+    origins = standings.table.query("method in (@duel.method, @standings.baseline)")["origin"]
+    notes = [f"The difference is the mean over {standings.task.group}s."]
+    notes += ["Some of these are imported and unverified."] * origins.str.contains("unver").any()
+    report = _report(standings, [Sheet(title, headings, lines, notes)])
+    return replace(report, conclusion=duel.conclusion)
+
+
+def _report(standings: Standings, sheets: list[Sheet]) -> Report:
+    comparison, task = standings.results.comparison, standings.task
+    subset = "".join(f", {name} {value}" for name, value in standings.subset.items())
+    label = " on SIMULATED data" if comparison.simulated else ""
+    seeds = ", ".join(map(str, comparison.seeds))
+    return Report(
+        title=f"{comparison.suite}{subset}: {standings.results.split} scores{label}",
+        facts=[
+            task.describe(standings.tested) if standings.ranked else "no complete row",
+            f"{comparison.protocol}; {len(comparison.folds)} fold(s); seeds {seeds}",
+            comparison.budget,
+        ],
+        caveat=comparison.caveat,
+        sheets=sheets,
+    )
+
+
+def _lines(table: pd.DataFrame, cells: Callable[[Row], Sequence[Cell]]) -> list[Line]:
+    """The rows under their backbones, with the floors last."""
+    rows = sorted(table.to_dict("records"), key=lambda row: row["backbone"] == NO_BACKBONE)
+    return [
+        Line(
+            [
+                number(row["rank"] if pd.notna(row["rank"]) else float("nan"), 0),
+                Cell(row["method"] + ORIGIN_MARKS.get(row["origin"], "")),
+                *cells(row),
+            ],
+            section=FLOORS if row["backbone"] == NO_BACKBONE else row["backbone"],
+        )
+        for row in rows
+    ]
+
+
+def _difference(row: Row, places: int) -> list[Cell]:
+    return [
+        number(row["difference"], places, sign="+"),
+        interval(row["difference_low"], row["difference_high"], places),
+    ]
+
+
+def _ranking(standings: Standings) -> Sheet:
+    metrics, table = standings.task.metrics, standings.table
+
+    def cells(row: Row) -> list[Cell]:
+        verdict, seconds = row["verdict"], row["training_seconds"]
+        if pd.isna(row["rank"]):
+            verdict = "teacher" if row["note"] == TEACHER_NOTE else "incomplete"
+        return [
+            *(number(row[m.name], m.decimals, row[f"{m.name}_sd"]) for m in metrics),
+            *_difference(row, metrics[0].decimals),
+            p_value(row["p_value"]),
+            p_value(row["p_holm"]),
+            Cell(verdict, style=row["verdict"]),
+            Cell() if pd.isna(seconds) else Cell(duration(seconds), seconds),
+            number(row["versions"], 0),
+        ]
+
+    rows = sorted(table.to_dict("records"), key=lambda row: row["backbone"] == NO_BACKBONE)
+    lines = [
+        replace(line, details=_row_details(standings, row))
+        for line, row in zip(_lines(table, cells), rows, strict=True)
+    ]
+    headings = ["#", "method", *(metric.name.upper() for metric in metrics)]
+    tests = ["diff.", "95% interval", "p", "p Holm", "verdict", "time", "tried"]
+    notes = list(_notes(standings))
+    return Sheet("Standings", headings + tests, lines, notes, labels=2, fold_at=len(headings))
+
+
+def _row_details(standings: Standings, row: Row) -> dict[str, str]:
+    def spelt(params: dict[str, Any]) -> str:
+        return ", ".join(f"{name} = {json.dumps(value)}" for name, value in params.items())
+
+    record = standings.results.rows[row["method"], row["backbone"]]
+    tuned = {f"Tuned on fold {cell.fold}": spelt(cell.tuned) for cell in record.cells}
+    details = {"Parameters": spelt(record.params), **tuned, "Command": record.command}
+    details |= {"Origin": record.origin, "Note": row["note"]}
+    return {name: text for name, text in details.items() if text}
+
+
+def _grid(standings: Standings) -> Sheet:
+    first, table = standings.task.metrics[0], standings.table
+    table = table[table["rank"].notna() & (table["backbone"] != NO_BACKBONE)]
+    best = table.groupby("backbone")["rank"].min()
+    cells = {}
+    for row in table.to_dict("records"):
+        cell = number(row[first.name], first.decimals, row[f"{first.name}_sd"])
+        mark = {"better": " *", "worse": " !"}.get(row["verdict"], "")
+        style = "best" if row["rank"] == best[row["backbone"]] else ""
+        cells[row["method"], row["backbone"]] = Cell(cell.text + mark, cell.value, style)
+    methods, backbones = (table[name].unique() for name in ("method", "backbone"))
+    lines = [Line([Cell(m), *(cells.get((m, b), Cell()) for b in backbones)]) for m in methods]
+    note = f"* is better than {standings.baseline}, and ! worse. Bold is a backbone's best."
+    return Sheet(f"{first.name.upper()} on each backbone", ["method", *backbones], lines, [note])
+
+
+def _breakdown(standings: Standings) -> Sheet | None:
+    first, column = standings.task.metrics[0], standings.task.breakdown
+    values = sorted(standings.tested.get(column, pd.Series()).dropna().unique())
+    if len(values) < 2:
+        return None
+
+    def cells(row: Row) -> list[Cell]:
+        runs = standings.runs((row["method"], row["backbone"]), column, [first])[first.name]
+        scores = runs.groupby(column).agg(["mean", "std"]).reindex(values)
+        return [number(mean, first.decimals, spread) for mean, spread in scores.to_numpy()]
+
+    lines = _lines(standings.table.dropna(subset=first.name), cells)
+    title, notes = f"{first.name.upper()} for each {column}", ["± is the SD over seeds."]
+    return Sheet(title, ["#", "method", *values], lines, notes, labels=2)
+
+
+def _details(standings: Standings) -> Sheet | None:
+    columns = standings.task.detail_headings
+    if not columns:
+        return None
+    lines = _lines(
+        standings.table.dropna(subset=list(columns), how="all"),
+        lambda row: [number(row[name], places) for name, (_, places) in columns.items()],
+    )
+    headings = ["#", "method", *(heading for heading, _ in columns.values())]
+    return Sheet(standings.task.detail_title, headings, lines, labels=2)
+
+
+def _notes(standings: Standings) -> Iterator[str]:
+    table, results, task = standings.table, standings.results, standings.task
+    yield f"± is the SD over {standings.spread_over}s."
+    yield (
+        f"diff. is the mean over {task.group}s of the {task.metrics[0].name.upper()} less that of "
+        f"{standings.baseline}, and p is Wilcoxon's over {task.group}s."
+    )
+    yield (
+        "time is one job's training, with its teacher's. tried counts the versions of the method "
+        "that were scored on this test data."
+    )
+    if table.loc[table["backbone"] != NO_BACKBONE, "backbone"].nunique() > 1:
+        floors = (table["backbone"] == NO_BACKBONE).any() and standings.floors_against
+        yield "Rows are tested on their own backbone" + (
+            f", and floors on {floors}." if floors else "."
+        )
+    if results.split == "validation":
+        yield "The best epoch was chosen on these samples, so their scores flatter."
+    contenders = table["rank"].notna() & (table["verdict"] != "baseline")
+    for note, rows in table[table["note"] != ""].groupby("note", sort=False):
+        everyone = len(rows) > 1 and rows.index.equals(table.index[contenders])
+        where = (" on " + rows["backbone"]).where(rows["backbone"] != NO_BACKBONE, "")
+        whom = "" if everyone else " for " + ", ".join(rows["method"] + where)
+        yield f"No verdict{whom}: {note}."
+    yield from (note for origin, note in ORIGIN_NOTES.items() if origin in set(table["origin"]))
+    if results.unlike:
+        yield f"Not shown: {results.unlike} run(s) or import(s) with other data, splits or recipe."
