@@ -1,11 +1,14 @@
 """Small stand-ins for a task's data and backbone, and short ways to drive the engine."""
 
+import os
+import shutil
 import socket
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 import torch
 from torch import nn
 
@@ -136,6 +139,13 @@ def wait_until(condition, seconds=180):
         assert time.monotonic() < deadline
         time.sleep(0.05)
     return value
+
+
+def program(name, *folders):
+    found = shutil.which(name, path=os.pathsep.join([*map(str, folders), os.environ["PATH"]]))
+    if not found:
+        pytest.skip(f"needs {name}")
+    return found
 
 
 def free_port():

@@ -13,7 +13,7 @@ FIRST_COLUMNS = ["suite", *CELL, "sample", "group", "target", "prediction"]
 # Columns that say where the predictions come from.
 STATED = ["task", "simulated", "protocol", "caveat", "budget", "baseline", "cohort"]
 OF_A_TABLE = [*STATED, "format", *Conditions().tags()]
-OF_A_JOB = ["view", "version", "job", "seconds", "params"]
+OF_A_JOB = ["view", "version", "tried", "job", "seconds", "params"]
 
 
 def exported(all_results: Sequence[Results]) -> pd.DataFrame:
@@ -25,15 +25,25 @@ def _exported(results: Results) -> pd.DataFrame:
     comparison = results.comparison
     jobs = pd.DataFrame(
         [
-            (*key, cell.fold, cell.seed, row.view, row.variant, cell.job, cell.seconds, params)
+            (
+                *key,
+                cell.fold,
+                cell.seed,
+                row.view,
+                row.variant,
+                tried,
+                cell.job,
+                cell.seconds,
+                params,
+            )
             for key, row in results.rows.items()
-            for params in [json.dumps(row.params)]
+            for params, tried in [(json.dumps(row.params), str(results.versions[key]))]
             for cell in row.cells
         ],
         columns=[*CELL, *OF_A_JOB],
     )
     table = results.predictions.merge(jobs, on=CELL).sort_values(CELL, kind="stable")
     # Once for each job is enough, and keeps the file small.
-    table.loc[table.duplicated(CELL), ["version", "job", "seconds", "params"]] = None
+    table.loc[table.duplicated(CELL), OF_A_JOB[1:]] = None
     stated = comparison.model_dump(include={"suite", *STATED})
     return table.assign(**stated, format=EXPORT_FORMAT, **comparison.conditions.tags())

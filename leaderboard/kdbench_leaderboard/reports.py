@@ -50,9 +50,13 @@ def duel_report(duel: Duel) -> Report:
     ]
     title = f"{metric.name.upper()} of A, {duel.method}, against B, {standings.baseline}"
     headings = ["", "A", "B", "A − B", "95% interval", "p Holm", "verdict"]
-    origins = standings.table.query("method in (@duel.method, @standings.baseline)")["origin"]
     notes = [f"The difference is the mean over {standings.task.group}s."]
-    notes += ["Some of these are imported and unverified."] * origins.str.contains("unver").any()
+    rows = [
+        row
+        for key, row in standings.results.rows.items()
+        if key[0] in (duel.method, standings.baseline)
+    ]
+    notes += dict.fromkeys(f"{r.method} is {r.origin}." for r in rows if r.origin != "trained")
     report = _report(standings, [Sheet(title, headings, lines, notes)])
     return replace(report, conclusion=duel.conclusion)
 

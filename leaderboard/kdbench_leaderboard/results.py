@@ -196,6 +196,6 @@ def _versions(
                 attempts[method(row)][cell.fold, cell.seed].add(cell.job)
                 versions[method(row)].add((row.variant, comparison.conditions.data, recipe))
     return {
-        key: max([len(versions[method(row)]), *map(len, attempts[method(row)].values())])
+        key: max([row.tried, len(versions[method(row)]), *map(len, attempts[method(row)].values())])
         for key, row in rows.items()
     }

@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from support import free_port, wait_until
+from support import free_port, program, wait_until
 
 
 @contextmanager
@@ -28,13 +28,6 @@ def started(words, log, **options):
                 with suppress(psutil.NoSuchProcess):
                     own.kill()
         process.wait()
-
-
-def program(name, *folders):
-    found = shutil.which(name, path=os.pathsep.join([*map(str, folders), os.environ["PATH"]]))
-    if not found:
-        pytest.skip(f"needs {name}")
-    return found
 
 
 @pytest.fixture(scope="session")

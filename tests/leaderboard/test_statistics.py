@@ -3,15 +3,16 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from kdbench_leaderboard.statistics import compare, holm, signed_rank, verdict
+from kdbench_leaderboard.statistics import compare, holm, judge, signed_rank
 
 
 def scores(values, folds):
     """From an array of (groups, seeds)."""
-    keys = [(group, group % folds, seed) for group, seed in np.ndindex(values.shape)]
-    return pd.Series(
-        values.ravel(), pd.MultiIndex.from_tuples(keys, names=["group", "fold", "seed"])
+    groups, seeds = np.indices(values.shape).reshape(2, -1)
+    index = pd.MultiIndex.from_arrays(
+        [groups, groups % folds, seeds], names=["group", "fold", "seed"]
     )
+    return pd.Series(values.ravel(), index)
 
 
 def test_the_signed_rank_test_by_hand():
@@ -56,4 +57,28 @@ def test_the_interval_by_hand():
 def test_a_verdict_needs_the_test_and_the_interval(by_seed, p_holm, expected):
     values = np.array(by_seed) + np.random.default_rng(0).normal(0, 0.3, (30, 1))
     difference = compare(scores(values, 2), scores(0 * values, 2))
-    assert verdict(difference, p_holm, higher_is_better=False) == expected
+    assert judge(difference, p_holm, False, "subject")[0] == expected
+
+
+def simulated_verdicts(subjects, gain, repeats):
+    """Two methods, five folds and three seeds, where a run's error varies by 5%."""
+    chance, verdicts = np.random.default_rng(subjects), []
+    for _ in range(repeats):
+        errors = (
+            chance.normal(0, 2.4, (subjects, 1))
+            + chance.normal(0, 0.8, (2, subjects, 1))
+            + chance.normal(0, 1.4, (2, subjects, 3))
+        ) * np.exp(chance.normal(0, 0.05, (2, 5, 3)))[:, np.arange(subjects) % 5]
+        found = compare(scores(abs(errors[0]) * (1 - gain), 5), scores(abs(errors[1]), 5))
+        verdicts.append(judge(found, found.p_value, False, "subject")[0])
+    return np.array(verdicts)
+
+
+@pytest.mark.parametrize("subjects", [150, 1000, 3655])
+def test_identical_methods_are_rarely_told_apart(subjects):
+    false = (simulated_verdicts(subjects, gain=0, repeats=300) != "unclear").sum()
+    assert false <= stats.binom.ppf(0.975, 300, 0.05)
+
+
+def test_a_true_gain_of_a_tenth_is_found():
+    assert (simulated_verdicts(1000, gain=0.1, repeats=200) == "better").mean() >= 0.9

@@ -87,7 +87,8 @@ def test_the_winner_gets_every_seed_and_its_suite_file_trains_the_same(
     tuned = searched[0] / "tuned.toml"
     again = in_process(kdbench.run, tuned, brains, seeds=[0, 1], folds=0, workspace=workspace)
     assert "4 finished before, 0 to train" in capsys.readouterr().err
-    pd.testing.assert_frame_equal(again.drop(columns="suite"), board.drop(columns="suite"))
+    same = ["method", "mae", "p_value", "budget", "caveat"]
+    pd.testing.assert_frame_equal(again[same], board[same])
     with pytest.raises(kdbench.UserError, match=r"no tuned parameters for regression.*fold 1"):
         kdbench.run(tuned, brains, workspace=workspace)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -112,7 +113,8 @@ def import_predictions(
                 continue
             space.store(comparison, {"predictions": table})
             space.request(comparison)
-            say(f"{comparison.suite}: {len(comparison.rows)} row(s) {comparison.rows[0].origin}.")
+            for origin, count in Counter(row.origin for row in comparison.rows).items():
+                say(f"{comparison.suite}: {count} row(s) {origin}.")
             for remark in remarks:
                 say(remark, "yellow")
     store_of(workspace, tracking_uri)

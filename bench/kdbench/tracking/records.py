@@ -132,6 +132,8 @@ class RowRecord(Record):
     # What trains this row alone, without paths or names.
     command: str = ""
     origin: Origin = "trained"
+    # For an import, how many versions of the method its maker had scored on test data.
+    tried: int = 0
     cells: list[CellRecord]
 
 

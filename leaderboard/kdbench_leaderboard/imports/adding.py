@@ -1,6 +1,5 @@
 """Turning imported predictions into comparisons that join a workspace's standings."""
 
-import hashlib
 import json
 from collections.abc import Iterator, Sequence
 
@@ -65,7 +64,7 @@ def _describe(
 ) -> Comparison:
     stated = {name: _only(frame, name, f"the suite {suite}") for name in OF_A_TABLE}
     hashes = {name: stated[f"{name}_hash"] for name in Conditions.model_fields}
-    verified, samples = all(hashes.values()), described(frame)
+    hashed, samples = all(hashes.values()), described(frame)
     folds = sorted(samples["fold"].unique())
     privacy = Privacy(secret=cohort_secret([samples]), identifying=task.identifying)
     if terms and terms.privacy.secret and not PSEUDONYM.fullmatch(samples["sample"].iloc[0]):
@@ -87,7 +86,7 @@ def _describe(
         seeds=sorted(frame["seed"].unique().tolist()),
         command="",
         rows=[
-            _row(method, backbone, own, verified)
+            _row(method, backbone, own, hashed)
             for (method, backbone), own in frame.groupby(
                 ["method", "backbone"], observed=True, sort=False
             )
@@ -96,31 +95,36 @@ def _describe(
     )
 
 
-def _row(method: str, backbone: str, frame: pd.DataFrame, verified: bool) -> RowRecord:
+def _row(method: str, backbone: str, frame: pd.DataFrame, hashed: bool) -> RowRecord:
     whose = f"{method} on {backbone}"
-    cells = []
+    # An export gives no version for a row that had itself come in unverified.
+    cells, variant = [], _only(frame, "version", whose) if hashed else ""
     for (fold, seed), job in frame.groupby(["fold", "seed"], observed=True):
-        values = job["prediction"].sort_values().to_numpy()
-        content = hashlib.sha256(values.tobytes()).hexdigest()[:20]
         cells.append(
             CellRecord(
                 fold=fold,
                 seed=seed,
-                job=_only(job, "job", whose) or content,
+                job=_only(job, "job", whose) or _digest(job[["target", "prediction"]]),
                 trained=True,
-                test=content,
+                test=_digest(job),
                 seconds=parse_number(_only(job, "seconds", whose)),
             )
         )
     return RowRecord(
         method=method,
         backbone=backbone,
-        variant=_only(frame, "version", whose) if verified else "",
+        variant=variant,
+        tried=round(parse_number(_only(frame, "tried", whose)) or 1),
         params=json.loads(_only(frame, "params", whose) or "{}"),
         view=_only(frame, "view", whose),
-        origin="imported" if verified else "imported, unverified",
+        origin="imported" if variant else "imported, unverified",
         cells=cells,
     )
+
+
+def _digest(frame: pd.DataFrame) -> str:
+    """The order of the rows is no part of it."""
+    return f"{pd.util.hash_pandas_object(frame, index=False).sum():x}"
 
 
 def _only(frame: pd.DataFrame, column: str, whose: str) -> str:
