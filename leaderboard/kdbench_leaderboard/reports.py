@@ -66,19 +66,27 @@ def _report(standings: Standings, sheets: list[Sheet]) -> Report:
     subset = "".join(f", {name} {value}" for name, value in standings.subset.items())
     label = " on SIMULATED data" if comparison.simulated else ""
     seeds = ", ".join(map(str, comparison.seeds))
+    numbered = all(map(str.isdigit, comparison.folds))
+    folds = (
+        f"folds {', '.join(comparison.folds)}" if numbered else f"{len(comparison.folds)} fold(s)"
+    )
     return Report(
         title=f"{comparison.suite}{subset}: {standings.results.split} scores{label}",
         facts=[
             task.describe(standings.tested) if standings.ranked else "no complete row",
-            f"{comparison.protocol}; {len(comparison.folds)} fold(s); seeds {seeds}",
+            f"{comparison.protocol}; {folds}; seeds {seeds}",
             comparison.budget,
         ],
         caveat=comparison.caveat,
-        sheets=sheets,
+        sheets=[sheet.without_empty_columns() for sheet in sheets],
     )
 
 
-def _lines(table: pd.DataFrame, cells: Callable[[Row], Sequence[Cell]]) -> list[Line]:
+def _lines(
+    table: pd.DataFrame,
+    cells: Callable[[Row], Sequence[Cell]],
+    details: Callable[[Row], dict[str, str]] = lambda row: {},
+) -> list[Line]:
     """The rows under their backbones, with the floors last."""
     rows = sorted(table.to_dict("records"), key=lambda row: row["backbone"] == NO_BACKBONE)
     return [
@@ -89,6 +97,7 @@ def _lines(table: pd.DataFrame, cells: Callable[[Row], Sequence[Cell]]) -> list[
                 *cells(row),
             ],
             section=FLOORS if row["backbone"] == NO_BACKBONE else row["backbone"],
+            details=details(row),
         )
         for row in rows
     ]
@@ -108,25 +117,28 @@ def _ranking(standings: Standings) -> Sheet:
         verdict, seconds = row["verdict"], row["training_seconds"]
         if pd.isna(row["rank"]):
             verdict = "teacher" if row["note"] == TEACHER_NOTE else "incomplete"
+        first, *others = (number(row[m.name], m.decimals, row[f"{m.name}_sd"]) for m in metrics)
         return [
-            *(number(row[m.name], m.decimals, row[f"{m.name}_sd"]) for m in metrics),
+            first,
             *_difference(row, metrics[0].decimals),
-            p_value(row["p_value"]),
             p_value(row["p_holm"]),
             Cell(verdict, style=row["verdict"]),
+            p_value(row["p_value"]),
+            *others,
             Cell() if pd.isna(seconds) else Cell(duration(seconds), seconds),
             number(row["versions"], 0),
         ]
 
-    rows = sorted(table.to_dict("records"), key=lambda row: row["backbone"] == NO_BACKBONE)
-    lines = [
-        replace(line, details=_row_details(standings, row))
-        for line, row in zip(_lines(table, cells), rows, strict=True)
-    ]
-    headings = ["#", "method", *(metric.name.upper() for metric in metrics)]
-    tests = ["diff.", "95% interval", "p", "p Holm", "verdict", "time", "tried"]
-    notes = list(_notes(standings))
-    return Sheet("Standings", headings + tests, lines, notes, labels=2, fold_at=len(headings))
+    first, *others = (metric.name.upper() for metric in metrics)
+    main = ["#", "method", first, "diff.", "95% interval", "p Holm", "verdict"]
+    return Sheet(
+        title="Standings",
+        headings=[*main, "p", *others, "time", "tried"],
+        lines=_lines(table, cells, lambda row: _row_details(standings, row)),
+        notes=list(_notes(standings)),
+        labels=2,
+        fold_at="p",
+    )
 
 
 def _row_details(standings: Standings, row: Row) -> dict[str, str]:

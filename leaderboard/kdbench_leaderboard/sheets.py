@@ -32,8 +32,8 @@ class Sheet:
     notes: Sequence[str] = ()
     # How many of the first columns name a line.
     labels: int = 1
-    # The column that starts a second table, if one is too wide.
-    fold_at: int | None = None
+    # The heading that starts a second table, if one is too wide.
+    fold_at: str | None = None
 
     @property
     def sections(self) -> dict[str, list[Line]]:
@@ -41,6 +41,10 @@ class Sheet:
         for line in self.lines:
             sections.setdefault(line.section, []).append(line)
         return sections
+
+    def without_empty_columns(self) -> "Sheet":
+        columns = range(self.labels, len(self.headings))
+        return self._with([at for at in columns if any(line.cells[at].text for line in self.lines)])
 
     def fitted(self, width: int) -> Iterator["Sheet"]:
         """As tables of at most so many characters, each with the labels. The last has the notes."""
@@ -57,19 +61,16 @@ class Sheet:
         pieces: list[list[int]] = [[]]
         for at in range(self.labels, len(widths)):
             full = sum(widths[column] for column in [*pieces[-1], at]) > room
-            if pieces[-1] and (full or (too_wide and at == self.fold_at)):
+            if pieces[-1] and (full or (too_wide and self.headings[at] == self.fold_at)):
                 pieces.append([])
             pieces[-1].append(at)
         for piece in pieces:
-            columns = [*range(self.labels), *piece]
-            yield replace(
-                self,
-                headings=[self.headings[at] for at in columns],
-                lines=[
-                    replace(line, cells=[line.cells[at] for at in columns]) for line in self.lines
-                ],
-                notes=self.notes if piece is pieces[-1] else (),
-            )
+            yield replace(self._with(piece), notes=self.notes if piece is pieces[-1] else ())
+
+    def _with(self, values: Sequence[int]) -> "Sheet":
+        columns = [*range(self.labels), *values]
+        lines = [replace(line, cells=[line.cells[at] for at in columns]) for line in self.lines]
+        return replace(self, headings=[self.headings[at] for at in columns], lines=lines)
 
 
 @dataclass(frozen=True)

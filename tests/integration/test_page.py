@@ -55,7 +55,7 @@ def test_it_sorts_filters_and_keeps_names_as_text(page):
     assert set(AWKWARD) < set(page.locator("#suite-1 svg text").all_text_contents())
     for reverse in (False, True):
         table.get_by_role("button", name="diff.").click()
-        *differences, baseline, other = column("tr:first-child td:nth-child(8)")
+        *differences, baseline, other = column("tr:first-child td:nth-child(5)")
         assert (baseline, other) == ("", "")
         assert differences == sorted(differences, key=float, reverse=reverse)
     page.locator("#suite-1 input").fill("BETTER")
