@@ -69,7 +69,7 @@ def postgres(open_folder):
     with started(words, open_folder / "postgres.log", **owner):
         ready = [initdb.with_name("pg_isready"), "-q", "-h", "127.0.0.1", "-p", str(port)]
         wait_until(lambda: subprocess.run(ready).returncode == 0)
-        yield f"postgresql://mlflow@127.0.0.1:{port}/postgres"
+        yield f"postgresql+psycopg://mlflow@127.0.0.1:{port}/postgres"
 
 
 @pytest.fixture
@@ -87,8 +87,9 @@ def mlflow_server(postgres, tmp_path):
 
     @contextmanager
     def running():
-        with started(words, tmp_path / "mlflow.log", cwd=tmp_path, env=os.environ | quiet):
-            wait_until(answers)
+        with started(words, tmp_path / "mlflow.log", cwd=tmp_path, env=os.environ | quiet) as own:
+            wait_until(lambda: answers() or own.poll() is not None)
+            assert own.poll() is None
             yield
 
     return port, running

@@ -1,5 +1,6 @@
 """The command line. Commands import their work late, so that `--help` is quick."""
 
+import gc
 import signal
 import sys
 
@@ -9,6 +10,8 @@ from kdbench.errors import JobsFailed, UserError
 def main() -> None:
     from kdbench.cli.commands import app
 
+    # The libraries make so many objects as they load that collecting takes a fifth of the time.
+    gc.set_threshold(200_000)
     # A cluster ends a command with SIGTERM, which then stops it as cleanly as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
