@@ -26,7 +26,7 @@ from kdbench.runner.workspace import Workspace
 from kdbench.training.batches import Batches, Stream
 from kdbench.training.loop import Trainer, Training
 from kdbench.training.recipe import Recipe
-from kdbench.training.replay import Replay
+from kdbench.training.teachers import Replay
 
 PAPER_METHODS = ["regression", "mll", "ldl", "tf-kd", "ps-kd", "gated-kd"]
 KDBENCH = [sys.executable, "-m", "kdbench"]

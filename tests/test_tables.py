@@ -3,8 +3,7 @@ import io
 
 import openpyxl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from kdbench.errors import UserError
 from kdbench.tables import Column, parse_number, read_table

@@ -11,14 +11,13 @@ class UserError(Exception):
     """A mistake that the user can mend. The message names the cause and the mend."""
 
 
-def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
+def unknown(kind: str, name: str, known: Iterable[str], hint: str = "") -> UserError:
     """An error for a name that is not among `known`, with the nearest one as a suggestion."""
     choices = sorted(known)
     nearest = difflib.get_close_matches(name.lower(), choices, n=1)
     suggestion = f" Did you mean '{nearest[0]}'?" if nearest else ""
-    return UserError(
-        f"Unknown {kind} '{name}'.{suggestion} Choose from: {', '.join(choices) or 'none'}."
-    )
+    message = f"Unknown {kind} '{name}'.{suggestion} Choose from: {', '.join(choices) or 'none'}."
+    return UserError(f"{message} {hint}".strip())
 
 
 class UnusableFile(Exception):

@@ -24,7 +24,11 @@ class Settings(BaseModel):
     """Frozen, validated values. A misspelt key is an error, never a silent default."""
 
     model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True
+        frozen=True,
+        extra="forbid",
+        coerce_numbers_to_str=True,
+        allow_inf_nan=False,
+        validate_default=True,
     )
 
     @classmethod

@@ -4,11 +4,12 @@ import csv
 import io
 import itertools
 import math
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook
@@ -87,6 +88,19 @@ def read_table(
     return found[0]
 
 
+def header_of(path: Path, columns: Mapping[str, Column]) -> list[str]:
+    """All the names in the first header that has every required column."""
+    for grid in _grids(path):
+        for header in itertools.islice(grid, HEADER_ROWS):
+            if _positions(path, header, columns) is not None:
+                return [name.strip() for name in header]
+    raise _no_header(path, columns)
+
+
+def spelling(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
 def read_large_table(path: Path, columns: Mapping[str, Column]) -> pd.DataFrame:
     """As `read_table`, for millions of rows: categories of text, indexed by their row numbers.
 
@@ -156,12 +170,12 @@ def parse_times(texts: Sequence[str], where: str) -> list[float | None]:
     """A column of dates with times, as seconds since 1970. Empty cells give None."""
     column = pd.Series(texts, dtype=object).replace("", None)
     readings = []
-    for spelling in TIME_SPELLINGS:
+    for form in TIME_SPELLINGS:
         with suppress(ValueError):
-            times = pd.to_datetime(column, format=spelling, utc=True)
+            times = pd.to_datetime(column, format=form, utc=True)
             seconds = [None if pd.isna(time) else time.timestamp() for time in times]
             readings += [] if seconds in readings else [seconds]
-            if spelling == "ISO8601":
+            if form == "ISO8601":
                 break
     example = next((text for text in texts if text), "")
     if len(readings) != 1 or any(text and ":" not in text for text in texts):
@@ -187,6 +201,13 @@ def parse_number(text: str) -> float | None:
 
 def relative_file(table: Path, text: str) -> Path:
     """A path in a table is relative to the table, and may be written as on Windows."""
+    windows = PureWindowsPath(text)
+    if windows.drive and os.name != "nt":
+        # The table has come from another computer, with the folders that lay beside it.
+        tails = (table.parent.joinpath(*windows.parts[at:]) for at in range(1, len(windows.parts)))
+        folder = windows.parent.name
+        found = (tail for tail in tails if tail.exists() and tail.parent.name == folder)
+        return next(found, table.parent / windows.as_posix())
     return table.parent / text.replace("\\", "/")
 
 
@@ -242,14 +263,14 @@ def _rows(
 def _positions(
     path: Path, header: list[str], columns: Mapping[str, Column]
 ) -> dict[str, int] | None:
-    keys = [re.sub(r"[\W_]", "", cell.casefold()) for cell in header]
+    keys = list(map(spelling, header))
     matches = {
-        name: next((spelling for spelling in column.spellings if spelling in keys), None)
+        name: next((own for own in column.spellings if own in keys), None)
         for name, column in columns.items()
     }
     if any(column.required and matches[name] is None for name, column in columns.items()):
         return None
-    for name, spelling in matches.items():
-        if spelling and keys.count(spelling) > 1:
+    for name, found in matches.items():
+        if found and keys.count(found) > 1:
             raise UserError(f"{path} has two '{name}' columns. Remove or rename one.")
-    return {name: keys.index(spelling) for name, spelling in matches.items() if spelling}
+    return {name: keys.index(found) for name, found in matches.items() if found}

@@ -74,10 +74,9 @@ class Duel:
             yield self._line("backbone", key[1], pair, self._difference(pair), corrected[key])
 
     def _breakdown(self) -> Iterator[dict[str, object]]:
-        column, pairs = self.standings.task.breakdown, self._pairs(self.method)
-        values = self.standings.tested.get(column, pd.Series()).dropna().unique()
-        if len(values) > 1:
-            found = {value: self._difference(pairs, value) for value in sorted(values)}
+        pairs = self._pairs(self.method)
+        for column, values in self.standings.breakdowns.items():
+            found = {value: self._difference(pairs, column, value) for value in values}
             corrected = holm(pd.Series({value: own.p_value for value, own in found.items()}))
             for value, difference in found.items():
                 yield self._line(column, value, pairs, difference, corrected[value])
@@ -95,15 +94,17 @@ class Duel:
         corrected = holm(pd.Series({name: own.p_value for name, own in found.items()}))
         return self._line(OVERALL, "", pairs, found[self.method], corrected[self.method])
 
-    def _difference(self, pairs: list[tuple[Key, Key]], value: str | None = None) -> Difference:
+    def _difference(
+        self, pairs: list[tuple[Key, Key]], column: str = "", value: str = ""
+    ) -> Difference:
         """A group's difference is averaged over backbones, and each backbone adds its own runs."""
         task = self.standings.task
 
         def scores(key: Key) -> pd.Series:
-            if value is None:
+            if not column:
                 return self.standings.group_scores[key]
             frame = self.standings.ranked[key]
-            return task.score_groups(frame[frame[task.breakdown] == value])
+            return task.score_groups(frame[frame[column] == value])
 
         sides = [
             pd.concat(
@@ -120,7 +121,7 @@ class Duel:
         task, metric = self.standings.task, self.standings.task.metrics[0]
 
         def score(key: Key) -> float:
-            if by == task.breakdown:
+            if by in task.breakdowns:
                 return float(self.standings.runs(key, by, [metric]).loc[name, metric.name].mean())
             return float(self.standings.runs(key, task.unit, [metric])[metric.name].mean())
 

@@ -38,7 +38,7 @@ class Paper:
         return Report(f"Published: {self.label}", facts, list(self._sheets()))
 
     def _sheets(self) -> Iterator[Sheet]:
-        column, first = self.task.breakdown, self.task.metrics[0].name
+        column, first = self.task.breakdowns[0], self.task.metrics[0].name
         for number, table in self.figures.groupby("table"):
             title, split = self.source["tables"][number], table[table[column] != ""]
             if len(whole := table[table[column] == ""]):

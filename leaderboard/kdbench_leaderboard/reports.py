@@ -15,6 +15,8 @@ from kdbench_leaderboard.standings import TEACHER_NOTE, Standings
 
 Row = dict[str, Any]
 FLOORS = "floors"
+# A pooled cohort has a hundred sites. `compare` and `--by` show them all.
+MOST_COLUMNS = 24
 ORIGIN_MARKS = {"imported": "†", "imported, unverified": "‡"}
 ORIGIN_NOTES = {
     "imported": "† Imported, with the same hashes of data, split and recipe.",
@@ -27,7 +29,7 @@ def standings_report(standings: Standings, always_grid: bool = False) -> Report:
     sheets = [
         _ranking(standings),
         _grid(standings) if several or always_grid else None,
-        _breakdown(standings),
+        *(_breakdown(standings, column) for column in standings.breakdowns),
         _details(standings),
     ]
     return _report(standings, [sheet for sheet in sheets if sheet and sheet.lines])
@@ -168,10 +170,9 @@ def _grid(standings: Standings) -> Sheet:
     return Sheet(f"{first.name.upper()} on each backbone", ["method", *backbones], lines, [note])
 
 
-def _breakdown(standings: Standings) -> Sheet | None:
-    first, column = standings.task.metrics[0], standings.task.breakdown
-    values = sorted(standings.tested.get(column, pd.Series()).dropna().unique())
-    if len(values) < 2:
+def _breakdown(standings: Standings, column: str) -> Sheet | None:
+    first, values = standings.task.metrics[0], standings.breakdowns[column]
+    if len(values) > MOST_COLUMNS and column != standings.task.unit:
         return None
 
     def cells(row: Row) -> list[Cell]:

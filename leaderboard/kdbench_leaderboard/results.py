@@ -8,6 +8,8 @@ from functools import cached_property, partial
 import pandas as pd
 
 from kdbench.errors import UserError, unknown
+from kdbench.registry import known
+from kdbench.runner.display import say
 from kdbench.tracking.records import CELL, NO_BACKBONE, Comparison, RowRecord, Split, Table
 from kdbench.tracking.store import Store
 from kdbench_leaderboard.imports.matching import Mismatch, Reference
@@ -73,6 +75,10 @@ def gather(sources: Sequence[Source], suite: str | None, split: Split) -> list[R
         raise UserError("There are no results yet. Try `kdbench demo` or `kdbench run`.")
     if suite is not None and suite not in by_suite:
         raise unknown("suite with results", suite, by_suite)
+    for name, (latest, *_) in list(by_suite.items()):
+        if suite is None and len(by_suite) > 1 and latest.comparison.task not in known("task"):
+            say(f"Not shown: {name}, whose task needs its --plugin.", "yellow")
+            del by_suite[name]
     found = [
         Gathering(scored, split).results(sources)
         for name in ([suite] if suite else sorted(by_suite))

@@ -77,6 +77,13 @@ class Standings:
         """A row for each sample."""
         return next(iter(self.ranked.values()), self.predictions).drop_duplicates("sample")
 
+    @cached_property
+    def breakdowns(self) -> dict[str, list[str]]:
+        """The task's columns that divide these samples, each with its values."""
+        columns = self.tested.reindex(columns=list(self.task.breakdowns))
+        found = {name: sorted(column.dropna().unique()) for name, column in columns.items()}
+        return {name: values for name, values in found.items() if len(values) > 1}
+
     @property
     def spread_over(self) -> str:
         return self.task.unit if self.tested[self.task.unit].nunique() > 1 else "seed"

@@ -3,8 +3,10 @@ import torch
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from kdbench.registry import lookup
+from kdbench.methods.codings import TwoClasses
+from kdbench.registry import known, lookup
 from kdbench.training.loop import Trainer
+from kdbench.training.network import Network
 from support import PAPER_METHODS, Toy, taught_by, training_for
 
 # GFLOP to train on one 96×112×96 scan, measured on independent implementations.
@@ -75,3 +77,13 @@ def test_every_method_trains_with_it(name, device, tmp_path):
         assert not torch.equal(progress.weights[key], before)
         if method == "ldl":
             replay = taught_by(trainer, part, tmp_path, epochs=1)
+
+
+@pytest.mark.parametrize("name", known("backbone"))
+def test_its_feature_maps_get_coarser(name):
+    shape = (18, 59, 114) if name == "cnn-lstm" else (1, 48, 56, 48)
+    network = Network(lookup("backbone", name)(shape), TwoClasses()).eval()
+    with torch.no_grad():
+        sizes = [own[0, 0].numel() for own in network(torch.ones(1, *shape), maps=True).maps]
+    assert len(sizes) > 1
+    assert sizes == sorted(sizes, reverse=True)

@@ -224,7 +224,7 @@ def test_list_and_inspect(brains):
         name in listed for name in ("brain-age-ablation", "gated-kd", "ridge", "deepbrainnet")
     )
     found = invoke("inspect", "brain-age-demo", "--data", brains, "--format", "csv").stdout
-    assert found.splitlines()[0] == "path,subject,site,age,status"
+    assert found.splitlines()[0] == "path,subject,site,age,status,dataset"
     assert len(found.splitlines()) == 21
     assert invoke("inspect", "brain-age-demo", "--data", brains).stdout.count(" ok\n") == 20
 

@@ -98,16 +98,21 @@ def test_twenty_kills_and_some_ctrl_c(brains, undisturbed, tmp_path):
 def test_a_full_disk_is_one_message_and_spoils_nothing(root, brains, undisturbed, tmp_path):
     disk = tmp_path / "small"
     disk.mkdir()
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=24m", "tmpfs", disk]).returncode:
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "tmpfs", disk]).returncode:
         pytest.skip("cannot mount a small file system")
     try:
-        full = command(*words_for(brains, disk / "work"))
+        words = [*KDBENCH, *words_for(brains, disk / "work")]
+        full = subprocess.Popen(words, stderr=subprocess.PIPE, text=True)
+        wait_until(lambda: list(disk.glob("work/jobs/*/job.json")))
+        with suppress(OSError):
+            (disk / "filler").write_bytes(bytes(64 * 2**20))
+        messages = full.communicate()[1]
         workspace = shutil.copytree(disk / "work", tmp_path / "roomy")
     finally:
         subprocess.run(["umount", "--lazy", disk], check=True)
     assert full.returncode == 2
-    assert "is full. Finished jobs are safe" in full.stderr.splitlines()[-1]
-    assert "Traceback" not in full.stderr
+    assert "is full. Finished jobs are safe" in messages.splitlines()[-1]
+    assert "Traceback" not in messages
     finished = {file: file.read_bytes() for file in workspace.glob("jobs/*/job.json")}
     assert finished
     assert command(*words_for(brains, workspace)).returncode == 0

@@ -49,6 +49,7 @@ def test_a_server_that_stops_misses_nothing(mlflow_server, brains, tmp_path):
 
     written = [file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()]
     assert not any(PASSWORD.encode() in content for content in written)
+    assert caught_up.stdout.startswith("brain-age-demo: test scores")
     assert PASSWORD not in caught_up.stdout + caught_up.stderr + repr(runs)
 
     shared = repr(runs) + "".join(

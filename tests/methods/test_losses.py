@@ -2,10 +2,9 @@
 
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from kdbench.methods.base import Lesson, Output, Step
+from kdbench.methods.base import Lesson, Output, Setup, Step
 from kdbench.registry import lookup
 
 BINS = torch.arange(12, 97, 4, dtype=torch.float64)
@@ -20,7 +19,7 @@ def method(name, **params):
 
 
 def step_of(entrant, coding, student=STUDENT, teacher=TEACHER, epoch=1, state=None):
-    state = state or entrant.state(coding, 1).double()
+    state = state or entrant.state(Setup(coding, 1, None, student, teacher)).double()
     return Step(
         student,
         AGE,

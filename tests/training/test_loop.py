@@ -1,7 +1,6 @@
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from kdbench.training.batches import Stream
 from kdbench.training.loop import Diverged, Trainer

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from kdbench.api.arguments import Location, Paths, use_plugins
 from kdbench.errors import UserError, explaining_full_disk, unknown
 from kdbench.files import atomic
 from kdbench.registry import lookup
@@ -25,7 +26,6 @@ from kdbench_leaderboard.results import Results, Source, gather, sources_in
 if TYPE_CHECKING:
     from kdbench_leaderboard.publication import Publication
 
-Location = str | Path
 NO_SERVER = ""
 
 
@@ -39,6 +39,7 @@ def leaderboard(
     output: Location | None = None,
     format: str | None = None,
     figures: Location | None = None,
+    plugins: Paths = (),
     workspace: Location | None = None,
     tracking_uri: str | None = None,
 ) -> pd.DataFrame:
@@ -47,6 +48,7 @@ def leaderboard(
     With `output`, they are written there too, in the `format` that its suffix names. With
     `figures`, those are saved in that folder. `published` adds the papers' rows, unranked.
     """
+    use_plugins(plugins)
     found = standings_of(suite, workspace, tracking_uri, split, baseline, by, published)
     if output is not None:
         found.write(Path(output), format)
@@ -61,10 +63,12 @@ def compare(
     *,
     suite: Location | None = None,
     split: Split = "test",
+    plugins: Paths = (),
     workspace: Location | None = None,
     tracking_uri: str | None = None,
 ) -> pd.DataFrame:
     """Method `a` against method `b`. The sentence that sums it up is in `attrs["conclusion"]`."""
+    use_plugins(plugins)
     return duels_of(a, b, suite, workspace, tracking_uri, split).frame()
 
 
@@ -73,6 +77,7 @@ def export(
     *,
     suite: Location | None = None,
     identified: bool = False,
+    plugins: Paths = (),
     workspace: Location | None = None,
     tracking_uri: str | None = None,
 ) -> pd.DataFrame:
@@ -80,6 +85,7 @@ def export(
 
     Samples and subjects have pseudonyms, unless `identified`.
     """
+    use_plugins(plugins)
     if file is not None and Path(file).suffix.lower() != ".csv":
         raise UserError(f"An export is CSV, so give a file name that ends in .csv, not {file}.")
     found = _results(_sources(workspace, tracking_uri), suite, "test")
@@ -95,6 +101,7 @@ def import_predictions(
     task: str,
     *,
     suite: str | None = None,
+    plugins: Paths = (),
     workspace: Location | None = None,
     tracking_uri: str | None = None,
 ) -> None:
@@ -102,6 +109,7 @@ def import_predictions(
     from kdbench_leaderboard.imports.adding import comparisons_of
     from kdbench_leaderboard.imports.reading import read_predictions
 
+    use_plugins(plugins)
     kind, space = lookup("task", task), Workspace.at(workspace)
     predictions = read_predictions(Path(file), kind, suite)
     with space.held():

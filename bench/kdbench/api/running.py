@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 import pandas as pd
 
-from kdbench.api.results import NO_SERVER, Location, checked_split, leaderboard
+from kdbench.api.arguments import Location, Paths, paths_of
+from kdbench.api.results import NO_SERVER, checked_split, leaderboard
 from kdbench.errors import UserError
+from kdbench.fingerprints import is_built_in
 from kdbench.registry import known
 from kdbench.runner.display import say
 from kdbench.runner.request import Request
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
 
     from kdbench.runner.run import Coordinator
 
-Data = Location | Sequence[Location]
 Names = str | Sequence[str]
 Folds = str | int | Sequence[str | int]
 
@@ -42,10 +42,14 @@ class Hardware(TypedDict, total=False):
 
 
 def inspect(
-    suite: Location, data: Data, *, settings: Mapping[str, Any] | None = None
+    suite: Location,
+    data: Paths = (),
+    *,
+    settings: Mapping[str, Any] | None = None,
+    plugins: Paths = (),
 ) -> pd.DataFrame:
     """What the data holds, and what is left out and why. Reads headers only."""
-    request = request_for(suite, data, settings)
+    request = request_for(suite, data, settings, plugins=plugins)
     inspection = request.load().task.inspect(request.data)
     say(inspection.summary)
     return inspection.table
@@ -53,16 +57,17 @@ def inspect(
 
 def prepare(
     suite: Location,
-    data: Data,
+    data: Paths = (),
     *,
     settings: Mapping[str, Any] | None = None,
+    plugins: Paths = (),
     workspace: Location | None = None,
     workers: int | None = None,
 ) -> None:
     """Preprocess the data into the workspace. `run` does this when it needs to."""
     from kdbench.runner.preparation import Preparation
 
-    request, space = request_for(suite, data, settings), Workspace.at(workspace)
+    request, space = request_for(suite, data, settings, plugins=plugins), Workspace.at(workspace)
     task = request.load().task
     with space.held():
         task.prepare(request.data, Preparation(space.prepared(task.name), workers))
@@ -70,7 +75,7 @@ def prepare(
 
 def run(
     suite: Location,
-    data: Data,
+    data: Paths = (),
     *,
     methods: Names | None = None,
     backbones: Names | None = None,
@@ -78,6 +83,7 @@ def run(
     folds: Folds | None = None,
     trials: int | None = None,
     settings: Mapping[str, Any] | None = None,
+    plugins: Paths = (),
     split: Split = "test",
     dry_run: bool = False,
     workspace: Location | None = None,
@@ -91,7 +97,7 @@ def run(
     jobs instead.
     """
     chosen = {"methods": methods, "backbones": backbones, "seeds": seeds, "search.trials": trials}
-    request = request_for(suite, data, settings, chosen, folds, split)
+    request = request_for(suite, data, settings, chosen, folds, split, plugins)
     coordinator = coordinator_for(request, workspace, tracking_uri, **placement)
     if dry_run:
         return survey(coordinator, only_search=False)
@@ -101,7 +107,7 @@ def run(
 
 def search(
     suite: Location,
-    data: Data,
+    data: Paths = (),
     *,
     trials: int | None = None,
     methods: Names | None = None,
@@ -109,6 +115,7 @@ def search(
     seeds: str | int | Sequence[int] | None = None,
     folds: Folds | None = None,
     settings: Mapping[str, Any] | None = None,
+    plugins: Paths = (),
     output: Location | None = None,
     dry_run: bool = False,
     workspace: Location | None = None,
@@ -122,7 +129,7 @@ def search(
     if output is not None and not is_suite_file(output):
         raise UserError(f"A suite file's name ends in .toml, which {output} does not.")
     chosen = {"methods": methods, "backbones": backbones, "seeds": seeds, "search.trials": trials}
-    request = request_for(suite, data, settings, chosen, folds, "validation")
+    request = request_for(suite, data, settings, chosen, folds, "validation", plugins)
     coordinator = coordinator_for(request, workspace, tracking_uri, **placement)
     if dry_run:
         return survey(coordinator, only_search=True)
@@ -147,19 +154,22 @@ def demo(*, workspace: Location | None = None, workers: int | None = None) -> pd
 
 def request_for(
     suite: Location,
-    data: Data,
+    data: Paths,
     settings: Mapping[str, Any] | None,
     chosen: Mapping[str, Any] | None = None,
     folds: Folds | None = None,
     split: Split = "test",
+    plugins: Paths = (),
 ) -> Request:
-    given = [data] if isinstance(data, str | Path) else data
-    # Links stay as they are: a table's paths are relative to where the user sees it.
-    paths = dict.fromkeys(Path(os.path.abspath(Path(path).expanduser())) for path in given)  # noqa: PTH100
     selections = {key: value for key, value in (chosen or {}).items() if value is not None}
     names = () if folds is None else tuple(map(str, as_list(folds)))
     return Request(
-        suite, tuple(paths), {**(settings or {}), **selections}, names, checked_split(split)
+        suite,
+        paths_of(data),
+        {**(settings or {}), **selections},
+        names,
+        checked_split(split),
+        paths_of(plugins),
     )
 
 
@@ -188,7 +198,10 @@ def survey(coordinator: Coordinator, only_search: bool) -> pd.DataFrame:
 
 def train_demos(workspace: Location | None, workers: int | None) -> list[str]:
     """The suites that were run. Their scores mean nothing, so no server gets them."""
-    space, tasks = Workspace.at(workspace), [task for task in known("task").values() if task.demo]
+    space, tasks = (
+        Workspace.at(workspace),
+        [t for t in known("task").values() if t.demo and is_built_in(t)],
+    )
     for task in tasks:
         say(f"Running {task.demo} on simulated data, in {space.root}", "bold")
         with space.held():

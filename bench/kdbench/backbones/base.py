@@ -15,7 +15,13 @@ class Backbone(nn.Module, Component):
     head_layers: ClassVar[int] = 3
     # The shortest input side that survives the network's pooling.
     smallest_side: ClassVar[int] = 1
+    # What `kdbench check` feeds it, unless it needs volumes or spectrograms.
+    example_shape: ClassVar[tuple[int, ...]] = (16,)
 
     def __init__(self, input_shape: tuple[int, ...]) -> None:
         """`input_shape` is one sample's, channels first."""
         super().__init__()
+
+    def stages(self) -> list[nn.Module]:
+        """The modules whose outputs are its feature maps, from the finest to the coarsest."""
+        return []

@@ -32,6 +32,9 @@ class ConvolutionalLSTM(Backbone):
         )
         self.lstm = nn.LSTM(MAPS * BANDS, self.width, num_layers=2, batch_first=True)
 
+    def stages(self) -> list[nn.Module]:
+        return [layer for layer in self.convolutions if isinstance(layer, nn.ReLU)]
+
     def forward(self, spectrograms: Tensor) -> Tensor:
         frames = self.convolutions(spectrograms).permute(0, 2, 3, 1).flatten(2)
         # Rounding to 16 bits would build up from frame to frame.

@@ -128,17 +128,18 @@ class DeepBrainNet(Backbone):
     def __init__(self, input_shape: tuple[int, ...]) -> None:
         super().__init__(input_shape)
         self.layers = nn.Sequential(
-            *stem(input_shape[0]),
-            *(block_a() for _ in range(10)),
-            reduction_a(),
-            *(block_b() for _ in range(20)),
-            reduction_b(),
-            *(block_c(last=index == 9) for index in range(10)),
+            nn.Sequential(*stem(input_shape[0])),
+            nn.Sequential(*(block_a() for _ in range(10))),
+            nn.Sequential(reduction_a(), *(block_b() for _ in range(20))),
+            nn.Sequential(reduction_b(), *(block_c(last=index == 9) for index in range(10))),
             unit(2080, 1536),
             nn.AdaptiveAvgPool3d(1),
             nn.Flatten(),
             nn.Linear(1536, self.width),
         )
+
+    def stages(self) -> list[nn.Module]:
+        return list(self.layers)[:4]
 
     def forward(self, volumes: Tensor) -> Tensor:
         features: Tensor = self.layers(volumes)

@@ -1,4 +1,4 @@
-from torch import Tensor
+from torch import Tensor, nn
 
 from kdbench.backbones.base import Backbone
 from kdbench.registry import register
@@ -24,6 +24,9 @@ class DenseNet121(Backbone):
             out_channels=self.width,
             block_config=(6, 12, 24, 16),
         )
+
+    def stages(self) -> list[nn.Module]:
+        return [getattr(self.network.features, f"denseblock{number}") for number in (1, 2, 3, 4)]
 
     def forward(self, volumes: Tensor) -> Tensor:
         features: Tensor = self.network(volumes)

@@ -1,6 +1,6 @@
 from typing import ClassVar
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from kdbench.backbones.base import Backbone
 from kdbench.registry import register
@@ -31,6 +31,9 @@ class ResNet18(Backbone):
             conv1_t_stride=2,
             bias_downsample=False,
         )
+
+    def stages(self) -> list[nn.Module]:
+        return [getattr(self.network, f"layer{number}") for number in (1, 2, 3, 4)]
 
     def forward(self, volumes: Tensor) -> Tensor:
         features: Tensor = self.network(volumes)

@@ -40,6 +40,9 @@ class SFCN(Backbone):
             nn.ReLU(),
         )
 
+    def stages(self) -> list[nn.Module]:
+        return list(self.layers)[: len(self.channels)]
+
     def forward(self, volumes: Tensor) -> Tensor:
         maps: Tensor = self.layers(volumes)
         return maps.mean(dim=(2, 3, 4))

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 import kdbench
-from kdbench.cli import results
+from kdbench.cli import own, results
 from kdbench.cli.options import (
     Assignments,
     Data,
@@ -18,6 +18,7 @@ from kdbench.cli.options import (
     Methods,
     OutputFormat,
     Part,
+    Plugins,
     Seeds,
     Slurm,
     Split,
@@ -65,17 +66,20 @@ def demo(workspace: Workspace = None, workers: Workers = None) -> None:
 
 
 @app.command("list")
-def list_all(workspace: Workspace = None) -> None:
+def list_all(plugins: Plugins = None, workspace: Workspace = None) -> None:
     """List the tasks, suites, methods and backbones."""
+    from kdbench.api.arguments import use_plugins
     from kdbench.cli.output import show_catalogue
 
+    use_plugins(plugins)
     show_catalogue()
 
 
 @app.command()
 def inspect(
     suite: Suite,
-    data: Data,
+    data: Data = None,
+    plugins: Plugins = None,
     assignments: Assignments = None,
     form: OutputFormat = Format.table,
     workspace: Workspace = None,
@@ -83,26 +87,40 @@ def inspect(
     """Show what the data holds, and what is left out."""
     from kdbench.cli.output import show_table
 
-    show_table(kdbench.inspect(suite, data, settings=settings_from(assignments)), form)
+    show_table(
+        kdbench.inspect(
+            suite, data or (), settings=settings_from(assignments), plugins=plugins or ()
+        ),
+        form,
+    )
 
 
 @app.command()
 def prepare(
     suite: Suite,
-    data: Data,
+    data: Data = None,
+    plugins: Plugins = None,
     assignments: Assignments = None,
     workers: Workers = None,
     workspace: Workspace = None,
 ) -> None:
     """Preprocess the data into the workspace."""
     settings = settings_from(assignments)
-    kdbench.prepare(suite, data, settings=settings, workspace=workspace, workers=workers)
+    kdbench.prepare(
+        suite,
+        data or (),
+        settings=settings,
+        plugins=plugins or (),
+        workspace=workspace,
+        workers=workers,
+    )
 
 
 @app.command()
 def run(
     suite: Suite,
-    data: Data,
+    data: Data = None,
+    plugins: Plugins = None,
     methods: Methods = None,
     backbones: Methods = None,
     seeds: Seeds = None,
@@ -127,7 +145,9 @@ def run(
     from kdbench.cli.output import show, show_table
 
     chosen = {"methods": methods, "backbones": backbones, "seeds": seeds, "search.trials": trials}
-    request = api.request_for(suite, data, settings_from(assignments), chosen, folds, split.value)
+    request = api.request_for(
+        suite, data or (), settings_from(assignments), chosen, folds, split.value, plugins or ()
+    )
     coordinator = api.coordinator_for(
         request,
         workspace,
@@ -151,7 +171,8 @@ def run(
 @app.command()
 def search(
     suite: Suite,
-    data: Data,
+    data: Data = None,
+    plugins: Plugins = None,
     trials: Trials = None,
     methods: Methods = None,
     backbones: Methods = None,
@@ -175,7 +196,8 @@ def search(
 
     found = kdbench.search(
         suite,
-        data,
+        data or (),
+        plugins=plugins or (),
         trials=trials,
         methods=methods,
         backbones=backbones,
@@ -206,3 +228,4 @@ def status(workspace: Workspace = None) -> None:
 
 
 app.add_typer(results.app)
+app.add_typer(own.app)

@@ -30,7 +30,13 @@ class Part(StrEnum):
 
 
 Suite = Annotated[str, Argument(help="A built-in suite (see `list`) or a TOML file.")]
-Data = Annotated[list[Path], Option(help="A folder or a table. Repeat it to pool several.")]
+Data = Annotated[list[Path] | None, Option(help="A folder or a table. Repeat it to pool several.")]
+Plugins = Annotated[
+    list[Path] | None,
+    Option(
+        "--plugin", help="A file with your own methods, backbones or tasks. It can be repeated."
+    ),
+]
 Workspace = Annotated[
     Path | None,
     Option(help="Where results are kept. Default: $KDBENCH_WORKSPACE, else ./kdbench-workspace."),

@@ -27,12 +27,12 @@ def show(found: "Publication", form: str | None = None, file: Path | None = None
         sys.stdout.write(found.text(form or "table", Console()))
 
 
-def show_table(frame: pd.DataFrame, form: Format) -> None:
+def show_table(frame: pd.DataFrame, form: Format, places: int = 1) -> None:
     if form == Format.csv:
         sys.stdout.write(to_csv(frame))
         return
     # Plain columns: a cohort has thousands of rows, and paths are too long to wrap well.
-    cells = frame.round(1).astype(object).fillna("").astype(str)
+    cells = frame.round(places).astype(object).fillna("").astype(str)
     widths = [max(len(name), *map(len, cells[name])) for name in cells]
     for row in [list(cells), *cells.to_numpy()]:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
@@ -69,6 +69,8 @@ def show_catalogue() -> None:
     }
     sections = {"Tasks": described["task"], "Suites": suites}
     sections |= {"Methods": described["method"], "Backbones": described["backbone"]}
+    tasks = known("task").values()
+    sections["Downloads"] = {name: f"For {task.name}." for task in tasks for name in task.downloads}
     table = Table(box=box.SIMPLE, show_header=False, show_edge=False, padding=0)
     table.add_column(no_wrap=True)
     for title, entries in sections.items():

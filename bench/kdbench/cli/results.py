@@ -6,7 +6,16 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 
 import kdbench
-from kdbench.cli.options import ChosenFormat, OneSuite, Output, Part, Split, TrackingUri, Workspace
+from kdbench.cli.options import (
+    ChosenFormat,
+    OneSuite,
+    Output,
+    Part,
+    Plugins,
+    Split,
+    TrackingUri,
+    Workspace,
+)
 
 app = Typer()
 
@@ -21,14 +30,17 @@ def leaderboard(
     split: Split = Part.test,
     by: Annotated[str | None, Option(metavar="COLUMN", help="A table for each site, say.")] = None,
     published: Annotated[bool, Option("--published", help="Add the papers' own figures.")] = False,
+    plugins: Plugins = None,
     tracking_uri: TrackingUri = None,
     workspace: Workspace = None,
 ) -> None:
     """Rank the methods, and test them against the baseline."""
+    from kdbench.api.arguments import use_plugins
     from kdbench.api.results import standings_of
     from kdbench.cli.output import show
     from kdbench.runner.display import say
 
+    use_plugins(plugins)
     found = standings_of(suite, workspace, tracking_uri, split.value, baseline, by, published)
     show(found, form, output)
     if figures:
@@ -43,13 +55,16 @@ def compare(
     form: ChosenFormat = None,
     output: Output = None,
     split: Split = Part.test,
+    plugins: Plugins = None,
     tracking_uri: TrackingUri = None,
     workspace: Workspace = None,
 ) -> None:
     """Compare two methods head to head."""
+    from kdbench.api.arguments import use_plugins
     from kdbench.api.results import duels_of
     from kdbench.cli.output import show
 
+    use_plugins(plugins)
     show(duels_of(a, b, suite, workspace, tracking_uri, split.value), form, output)
 
 
@@ -60,6 +75,7 @@ def export(
     identified: Annotated[
         bool, Option("--identified", help="Keep the real names of samples and subjects.")
     ] = False,
+    plugins: Plugins = None,
     tracking_uri: TrackingUri = None,
     workspace: Workspace = None,
 ) -> None:
@@ -67,7 +83,12 @@ def export(
     from kdbench.runner.display import say
 
     table = kdbench.export(
-        file, suite=suite, identified=identified, workspace=workspace, tracking_uri=tracking_uri
+        file,
+        suite=suite,
+        identified=identified,
+        plugins=plugins or (),
+        workspace=workspace,
+        tracking_uri=tracking_uri,
     )
     say(f"Wrote {len(table)} predictions to {file}")
 
@@ -77,12 +98,18 @@ def import_predictions(
     file: Annotated[Path, Argument(help="An export, or a table with its first nine columns.")],
     task: Annotated[str, Option(help="The task that they are predictions of.")],
     suite: Annotated[str | None, Option(help="In place of the file's own suite.")] = None,
+    plugins: Plugins = None,
     tracking_uri: TrackingUri = None,
     workspace: Workspace = None,
 ) -> None:
     """Let test predictions from elsewhere join the standings."""
     kdbench.import_predictions(
-        file, task, suite=suite, workspace=workspace, tracking_uri=tracking_uri
+        file,
+        task,
+        suite=suite,
+        plugins=plugins or (),
+        workspace=workspace,
+        tracking_uri=tracking_uri,
     )
 
 

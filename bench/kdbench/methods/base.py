@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from torch import Tensor, nn
@@ -15,6 +16,10 @@ from kdbench.settings import Settings
 
 if TYPE_CHECKING:
     from kdbench.training.batches import Batches
+    from kdbench.training.network import Network
+
+# Lets a test of a loss build a `Step` from just the parts that the loss reads.
+NOT_GIVEN: Any = None
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,8 @@ class Output:
 
     logits: Tensor
     features: Tensor
+    # For a method that `uses_maps`: the output of each of the backbone's stages, in their order.
+    maps: Sequence[Tensor] = field(default=(), kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,19 @@ class Lesson(Output):
 
     def of(self, indices: Tensor) -> Lesson:
         return Lesson(self.logits[indices], self.features[indices], self.present[indices])
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a method may build its state from, before the first step."""
+
+    coding: Coding
+    # How many the training part has.
+    samples: int
+    network: Network
+    # Outputs for two samples, to take sizes from.
+    student: Output
+    teacher: Output | None
 
 
 @dataclass(frozen=True)
@@ -49,6 +69,13 @@ class Step:
     epochs: int
     state: nn.Module
     replayed: Lesson | None = None
+    # How many steps came before this one.
+    number: int = 0
+    # The student, and the augmented batch that it has just seen.
+    network: Network = field(default=NOT_GIVEN, kw_only=True)
+    inputs: Tensor = field(default=NOT_GIVEN, kw_only=True)
+    # Gives the same samples with other augmentation.
+    other_inputs: Callable[[], Tensor] = field(default=NOT_GIVEN, kw_only=True)
 
     @property
     def teacher(self) -> Lesson:
@@ -78,9 +105,17 @@ class Method(Entrant):
 
     # The parameters that a search tunes. The learning rate is always added.
     space: ClassVar[Space] = {}
+    # The class of codings that its loss makes sense with.
+    coding_kind: ClassVar[Any] = Coding
+    # Feature maps are too large to replay, so the teacher then runs at every step.
+    uses_maps: ClassVar[bool] = False
 
     def teacher(self) -> str | None:
-        """The method to learn from, trained on the same backbone, fold and seed."""
+        """The method to learn from, trained on the same fold and seed."""
+        return None
+
+    def teachers_backbone(self) -> str | None:
+        """The teacher's backbone, if it is not the student's."""
         return None
 
     def pairing(self) -> dict[str, Any]:
@@ -88,10 +123,10 @@ class Method(Entrant):
         return {}
 
     def adapt(self, lesson: Lesson) -> Lesson:
-        """Change what the teacher says of the whole training part, before each epoch."""
+        """Change what the teacher says of the whole training part, or with maps of each batch."""
         return lesson
 
-    def state(self, coding: Coding, samples: int) -> nn.Module:
+    def state(self, setup: Setup) -> nn.Module:
         """State of the method's own: buffers are checkpointed, and parameters trained too."""
         return nn.Module()
 
@@ -120,6 +155,18 @@ class DerivedMethod(Method):
 
     # Left empty, it is the task's choice: `ldl` for brain age.
     base: str = ""
+
+
+class Control(DerivedMethod):
+    """Its base, with that one's loss, at the cost of a student and its teacher."""
+
+    # Times the suite's.
+    epochs: ClassVar[int] = 1
+    # Its predictions are the mean of its own network's and its base's.
+    joins_base: ClassVar[bool] = False
+
+    def teacher(self) -> str | None:
+        return self.base if self.joins_base else None
 
 
 class Floor(Entrant):

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +15,8 @@ class Coding(nn.Module, ABC):
     """
 
     width: int
+    # For messages.
+    description: ClassVar[str] = "a coding"
 
     @abstractmethod
     def label(self, targets: Tensor) -> Tensor:
@@ -70,6 +73,8 @@ class Number(Coding):
 
 class Logits(Coding):
     """Outputs are the logits of a distribution, under a KL divergence summed over it."""
+
+    description = "a distribution over bins or classes"
 
     def as_label(self, outputs: Tensor) -> Tensor:
         return outputs.softmax(dim=1)

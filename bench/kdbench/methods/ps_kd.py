@@ -4,8 +4,7 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from kdbench.methods.base import DerivedMethod, Step
-from kdbench.methods.codings import Coding
+from kdbench.methods.base import DerivedMethod, Setup, Step
 from kdbench.methods.space import Range, Space
 from kdbench.registry import register
 
@@ -21,10 +20,10 @@ class ProgressiveSelfDistillation(DerivedMethod):
 
     final_blend: float = Field(default=0.8, ge=0, le=1)
 
-    def state(self, coding: Coding, samples: int) -> nn.Module:
+    def state(self, setup: Setup) -> nn.Module:
         state = nn.Module()
-        state.register_buffer("last", torch.zeros(samples, coding.width))
-        state.register_buffer("seen", torch.zeros(samples, 1))
+        state.register_buffer("last", torch.zeros(setup.samples, setup.coding.width))
+        state.register_buffer("seen", torch.zeros(setup.samples, 1))
         return state
 
     def loss(self, step: Step) -> dict[str, Tensor]:

@@ -8,6 +8,7 @@ from functools import cache
 import pandas as pd
 
 from kdbench.hashing import digest
+from kdbench.runner.applying import store_models
 from kdbench.runner.jobs import Job
 from kdbench.runner.plan import Cell, Plan
 from kdbench.runner.rows import Row
@@ -34,6 +35,7 @@ def write_comparison(plan: Plan, trials: Trials) -> None:
             "curves": writer.curves(),
             "trials": _trials(trials),
         }
+        store_models(plan, plan.workspace.comparisons / comparison.id)
         plan.workspace.store(comparison, tables)
     plan.workspace.request(comparison)
 

@@ -65,7 +65,7 @@ def dry_run(coordinator: Coordinator, only_search: bool) -> pd.DataFrame:
                 others = [seed for seed in seeds if seed != job.seed]
                 rows += [(*key, seed, "after its search", 1) for seed in others]
                 work += [Work(job)] * len(others)
-                lessons += [job] * (1 + len(others)) if job.teacher else []
+                lessons += [job] * (1 + len(others)) if job.replays else []
         plan = replace(plan, winners=tuner.winners)
     else:
         plan = replace(plan, winners=stored_winners(plan))
@@ -95,7 +95,8 @@ def _estimate(coordinator: Coordinator, work: list[Work], lessons: list[Job]) ->
     threads, rates = coordinator.suite.recipe.threads, {}
     device = coordinator.placement.slots(threads)[0]
     with Workers([device], threads) as worker:
-        for name, job in {piece.job.row.backbone_name: piece.job for piece in work}.items():
+        jobs = [job for piece in work for job in (piece.job.teacher, piece.job) if job]
+        for name, job in {job.row.backbone_name: job for job in jobs}.items():
             worker.start(name, partial(_measure, job))
             [(_, rates[name])] = worker.finished()
             if isinstance(rates[name], BaseException):
@@ -106,12 +107,18 @@ def _estimate(coordinator: Coordinator, work: list[Work], lessons: list[Job]) ->
     def seconds(job: Job) -> float:
         own: Rates = rates[job.row.backbone_name]
         drawn = job.train.drawn or len(job.train.samples)
-        return job.recipe.epochs * (drawn * own.train + len(job.validation.samples) * own.predict)
+        live = job.teacher and job.row.method.uses_maps
+        teaching = rates[job.teacher.row.backbone_name].predict if job.teacher and live else 0
+        return job.recipe.epochs * (
+            drawn * (own.train + teaching) + len(job.validation.samples) * own.predict
+        )
 
     total = sum(piece.trainings * seconds(piece.job) for piece in work)
     for job in lessons:
         passes = job.recipe.epochs if job.task["augmentation"] else 1
-        total += passes * len(job.train.samples) * rates[job.row.backbone_name].predict
+        total += (
+            passes * len(job.train.samples) * rates[(job.teacher or job).row.backbone_name].predict
+        )
     workers = min(coordinator.pool.size, max(1, round(sum(piece.trainings for piece in work))))
     sizes = [(piece.kept, rates[piece.job.row.backbone_name].weight_bytes) for piece in work]
     kept = sum(count * size for count, size in sizes)

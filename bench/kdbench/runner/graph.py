@@ -45,6 +45,8 @@ class Graph:
     def _lesson(self, job: Job, rank: int) -> Step | None:
         if job.teacher is None:
             return None
+        if not job.replays:
+            return self.train(job.teacher, rank=rank)
         lesson = Teach(job.teacher, self._workspace, job)
         return self._add(lesson, self.train(job.teacher, rank=rank), rank)
 

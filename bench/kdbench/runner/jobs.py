@@ -7,13 +7,12 @@ from typing import Any
 import torch
 
 from kdbench.hashing import digest
-from kdbench.methods.base import Method
 from kdbench.metrics import Metric
+from kdbench.runner.models import Model
 from kdbench.runner.rows import Row
 from kdbench.runner.task import Part
 from kdbench.training.batches import Stream
 from kdbench.training.loop import LOOP_VERSION, Training
-from kdbench.training.network import Network
 from kdbench.training.recipe import Recipe
 
 
@@ -55,16 +54,21 @@ class Job:
         return f"{self.row.name} on {self.row.backbone_name}, fold {self.fold}, seed {self.seed}"
 
     @property
+    def replays(self) -> bool:
+        """Whether it learns from a record of its teacher's outputs."""
+        return (
+            self.teacher is not None and not self.row.joins_base and not self.row.method.uses_maps
+        )
+
+    @property
     def training(self) -> Training:
-        row = self.row
-        if not (isinstance(row.entrant, Method) and row.coder and row.backbone):
-            raise TypeError(f"'{row.name}' trains no network.")
         assert self.seed is not None
         stream = Stream(self.fold, self.seed, student=self.teacher is not None)
-        return Training(row.entrant, row.coder, row.backbone, self.recipe, stream, self.metric)
+        row = self.row
+        assert row.coder is not None
+        assert row.backbone is not None
+        return Training(row.method, row.coder, row.backbone, self.recipe, stream, self.metric)
 
-    def network(self, weights: dict[str, torch.Tensor], device: torch.device) -> Network:
+    def model(self, weights: dict[str, torch.Tensor]) -> Model:
         targets = torch.tensor(self.train.samples["target"].to_numpy(), dtype=torch.float32)
-        network = self.training.network(self.train.input_shape, targets, device)
-        network.load(weights)
-        return network
+        return Model(self.row, weights, self.train.input_shape, targets, self.recipe)

@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import Any
 
 from kdbench.errors import UserError, unknown
+from kdbench.fingerprints import fingerprint
 from kdbench.hashing import digest
-from kdbench.methods.base import Method
-from kdbench.registry import fingerprint
+from kdbench.methods.base import Control, Method
 from kdbench.runner.jobs import Job
 from kdbench.runner.request import Request
 from kdbench.runner.rows import Overrides, Row, row_of
@@ -19,8 +19,17 @@ from kdbench.runner.workspace import Workspace
 from kdbench.tracking.privacy import Privacy, cohort_secret
 from kdbench.tracking.records import Conditions, JobRecord
 
-# The parameters that a search chose, by backbone and fold.
-Winners = Mapping[tuple[str, str], Overrides]
+# The parameters that a search chose, by fold.
+Winners = Mapping[str, Overrides]
+
+
+def by_name(winners: Winners) -> dict[str, Any]:
+    """As a suite's `tuned.params` table."""
+    params: dict[str, Any] = {}
+    for fold, chosen in winners.items():
+        for (name, backbone), values in chosen.items():
+            params.setdefault(name, {}).setdefault(backbone, {})[fold] = values
+    return params
 
 
 @dataclass(frozen=True)
@@ -102,13 +111,16 @@ class Plan:
             )
         own = fold.view(row.view)
         pairing = row.entrant.pairing() if isinstance(row.entrant, Method) else {}
+        epochs = self.suite.recipe.epochs * (
+            row.entrant.epochs if isinstance(row.entrant, Control) else 1
+        )
         return Job(
             row=row,
             fold=fold.name,
             seed=seed if row.backbone else None,
             train=own.train,
             validation=own.validation,
-            recipe=self.suite.recipe.model_copy(update=row.training),
+            recipe=self.suite.recipe.model_copy(update=row.training | {"epochs": epochs}),
             task=self._task,
             metric=self.suite.task.metrics[0],
             teacher=self.job(row.teacher, fold, seed) if row.teacher else None,
@@ -129,10 +141,11 @@ class Plan:
                 "augmentation": self._task["augmentation"],
             }
             narrowed |= {"backbones": [row.backbone_name], "seeds": [job.seed]}
-        if suite.budget != UNTUNED:
+        privacy = self.privacy(**narrowed)
+        if suite.budget != UNTUNED and row.backbone:
             # With the chosen values spelt out, one job repeats without its search.
-            params = {other.name: other.params for other in row.lineage}
-            narrowed |= {"search": {}, "tuned": {}, "params": params}
+            params = by_name({job.fold: {other.key: other.params for other in row.lineage}})
+            narrowed |= {"search": {}, "tuned": {"budget": suite.budget, "params": params}}
         return JobRecord(
             id=job.id,
             task=suite.task.name,
@@ -155,16 +168,16 @@ class Plan:
                 },
             },
             provenance=self.conditions.tags() | {"command": self.request.command(**narrowed)},
-            privacy=self.privacy(**narrowed),
+            privacy=privacy,
         )
 
     def _tuned(self, row: Row, fold: Fold) -> tuple[Row, Mapping[str, Any]] | None:
         if self.winners is None or not row.backbone:
             return row, {}
-        chosen = self.winners.get((row.backbone_name, fold.name), {})
-        if row.name not in chosen:
+        chosen = self.winners.get(fold.name, {})
+        if row.key not in chosen:
             return None
-        return row_of(self.suite, row.name, row.backbone, chosen), chosen[row.name]
+        return row_of(self.suite, row.name, row.backbone, chosen), chosen[row.key]
 
     @cached_property
     def _task(self) -> dict[str, Any]:

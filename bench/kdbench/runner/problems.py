@@ -6,6 +6,7 @@ from typing import Literal, TypedDict
 import torch
 
 from kdbench.errors import is_full_disk
+from kdbench.plugins import explained
 from kdbench.training.loop import Diverged
 
 
@@ -26,7 +27,7 @@ def diagnose(error: BaseException, batch_size: int) -> Problem:
             "which changes no result, or else training.batch_size, which changes the recipe."
         )
         return Problem(kind="error", cause=cause)
-    return Problem(kind="error", cause=f"{type(error).__name__}: {error}")
+    return Problem(kind="error", cause=explained(error))
 
 
 def _out_of_memory(error: BaseException) -> bool:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from kdbench.files import read_json
-from kdbench.registry import lookup
+from kdbench.registry import known, lookup
 from kdbench.runner.display import say
 from kdbench.runner.workspace import Workspace
 from kdbench.tracking.privacy import Privacy
@@ -177,6 +177,8 @@ class Publisher:
             self.store.restamp(published, str(max(requested, int(published.stamp))))
             return
         comparison = Comparison.model_validate(read_json(folder / COMPARISON_FILE))
+        if comparison.task not in known("task"):
+            return
         for row in () if comparison.imported else comparison.rows:
             for cell in row.cells:
                 if cell.trained and self.workspace.job(cell.job).record.exists():

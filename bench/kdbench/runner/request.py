@@ -3,11 +3,12 @@
 import json
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from kdbench.errors import UserError
+from kdbench.plugins import load_plugins
 from kdbench.runner.suite import Suite, is_suite_file, load_suite
 from kdbench.settings import as_list
 from kdbench.tracking.records import Split
@@ -24,16 +25,24 @@ class Request:
     # Empty means all of them.
     folds: tuple[str, ...] = ()
     split: Split = "test"
+    plugins: tuple[Path, ...] = ()
 
-    def __post_init__(self) -> None:
-        if not self.data:
+    def load(self) -> Suite:
+        """The plugins' methods and backbones join the suite's, unless others are asked for."""
+        added = load_plugins(self.plugins)
+        suite = load_suite(self.suite, self.settings)
+        if suite.task.reads_files and not self.data:
             raise UserError("Say where the data is, with --data PATH.")
         for path in self.data:
             if not path.exists():
                 raise UserError(f"The data path {path} does not exist.")
-
-    def load(self) -> Suite:
-        return load_suite(self.suite, self.settings)
+        lists = {}
+        for key in {"methods", "backbones"} - set(self.settings):
+            own = [one for one in added if f"{one.kind}s" == key]
+            suited = [one for one in own if set(one.needs) <= set(suite.task.traits)]
+            # If none suits the task, the reason is given when the rows are made.
+            lists[key] = as_list([*getattr(suite.file, key), *(one.name for one in suited or own)])
+        return replace(suite, file=suite.file.model_copy(update=lists))
 
     def command(self, hidden: Sequence[str] | None = None, **narrowed: Any) -> str:
         """The shell command, with the given keys of the suite, or `folds`, in place of its own.
@@ -46,6 +55,8 @@ class Request:
         words = ["kdbench", "run", suite]
         for path in data:
             words += ["--data", path if hidden is None else "DATA"]
+        for plugin in self.plugins:
+            words += ["--plugin", str(plugin) if hidden is None else plugin.name]
         own = {k: v for k, v in self.settings.items() if k.partition(".")[0] not in narrowed}
         for key, value in {**own, "folds": self.folds, **narrowed}.items():
             if _is_slurm(key) or {key, key.removesuffix("s")} & set(hidden or ()):

@@ -19,14 +19,15 @@ from kdbench.files import atomic, remove_partial_files, write_json
 from kdbench.methods.base import Floor
 from kdbench.runner.executors.pool import ANY_DEVICE
 from kdbench.runner.jobs import Job
+from kdbench.runner.models import PARTNER
 from kdbench.runner.problems import Problem, diagnose
 from kdbench.runner.provenance import environment
 from kdbench.runner.task import Part
 from kdbench.runner.workspace import JobFiles, Workspace
 from kdbench.tracking.records import JobRecord
-from kdbench.training.batches import Batches, each_input
+from kdbench.training.batches import Batches
 from kdbench.training.loop import Progress, Trainer
-from kdbench.training.replay import Replay
+from kdbench.training.teachers import Live, Replay, Teacher
 
 KEPT_REPLAY_BYTES = 32e6
 # A worker keeps one fold's three parts on its device, for the next job on that fold.
@@ -107,16 +108,8 @@ class Step(ABC):
     def report(self, epoch: int, detail: str = "", seconds: float = 0) -> None:
         write_json(self.progress, {"epoch": epoch, "detail": detail, "seconds": seconds})
 
-    def predict(self, weights: dict[str, Tensor], part: Batches) -> Tensor:
-        if isinstance(self.job.row.entrant, Floor):
-            predictions = self.job.row.entrant.predict(weights, part)
-        else:
-            network = self.job.network(weights, part.targets.device)
-            logits = network.outputs(each_input(part, self.job.recipe.batch_size)).logits
-            predictions = network.coding.predict(logits)
-        if not predictions.isfinite().all():
-            raise ValueError("Some of its predictions are not finite.")
-        return predictions.double().cpu()
+    def weights_of(self, job: Job) -> dict[str, Tensor]:
+        return load_file(self.workspace.job(job.id).weights)
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,11 +153,14 @@ class Train(Step):
         if job.row.backbone and len(progress.history) < job.recipe.epochs:
             write_json(files.paused, record)
             return
-        predictions = self.predict(progress.weights, validation).numpy()
+        weights = progress.weights
+        if job.teacher and job.row.joins_base:
+            weights = weights | {PARTNER + k: v for k, v in self.weights_of(job.teacher).items()}
+        predictions = job.model(weights).predict(validation)
         with atomic(files.validation) as partial:
             job.validation.samples.assign(prediction=predictions).to_parquet(partial)
         with atomic(files.weights) as partial:
-            partial.write_bytes(save({k: v.contiguous() for k, v in progress.weights.items()}))
+            partial.write_bytes(save({k: v.contiguous() for k, v in weights.items()}))
         write_json(files.record, record)
         for leftover in (files.checkpoint, files.paused, files.error):
             leftover.unlink(missing_ok=True)
@@ -174,9 +170,18 @@ class Train(Step):
         if isinstance(job.row.entrant, Floor):
             model = job.row.entrant.fit(train, validation)
             return Progress(weights=model, seconds=time.time() - started)
-        replay = Replay.for_part(self.workspace.replay(job.replay_id), train)
-        trainer = Trainer(job.training, train, validation, replay if job.teacher else None)
+        trainer = Trainer(job.training, train, validation, self._teacher(train))
         return trainer.run(self.files.checkpoint, self._report, self.until)
+
+    def _teacher(self, train: Batches) -> Teacher | None:
+        job, device = self.job, train.targets.device
+        if job.replays:
+            return Replay.for_part(self.workspace.replay(job.replay_id), train)
+        if job.teacher is None or job.row.joins_base:
+            return None
+        paired = job.lesson.digest != job.train.digest
+        network = job.teacher.model(self.weights_of(job.teacher)).network(device)
+        return Live(network, self.open("pairs", job.lesson, device) if paired else None)
 
     def _report(self, progress: Progress) -> None:
         name = self.job.metric.name
@@ -208,7 +213,7 @@ class Teach(Step):
 
     def run(self, device: torch.device) -> None:
         student = self.student
-        teacher = self.job.network(load_file(self.files.weights), device)
+        teacher = self.job.model(self.weights_of(self.job)).network(device)
         part = self.open("train", student.lesson, device)
         replay = Replay.for_part(self.folder, part)
         replay.record(teacher, part, student.training.stream, student.recipe, self.report)
@@ -240,7 +245,7 @@ class Predict(Step):
         return self.files.record.exists() and self.files.test(self.test.digest).exists()
 
     def run(self, device: torch.device) -> None:
-        weights = load_file(self.files.weights, device=str(device))
-        predictions = self.predict(weights, self.open("test", self.test, device)).numpy()
+        model = self.job.model(self.weights_of(self.job))
+        predictions = model.predict(self.open("test", self.test, device))
         with atomic(self.files.test(self.test.digest)) as partial:
             self.test.samples.assign(prediction=predictions).to_parquet(partial)

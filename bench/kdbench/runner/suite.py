@@ -1,6 +1,6 @@
 """Suite files: what to compare, on which task, under which protocol and recipe."""
 
-import inspect
+import sys
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -65,7 +65,9 @@ class Suite:
 
 
 def built_in_suites() -> dict[str, Path]:
-    folders = [Path(inspect.getfile(task)).parent for task in known("task").values()]
+    """Those that lie beside a task in its package."""
+    modules = [sys.modules.get(task.__module__) for task in known("task").values()]
+    folders = [Path(str(own.__file__)).parent for own in modules if own and own.__package__]
     paths = [path for folder in folders for path in folder.glob("*.toml")]
     return {path.stem: path for path in sorted(paths, key=lambda path: path.stem)}
 
@@ -83,6 +85,10 @@ def load_suite(source: str | Path, settings: Mapping[str, Any] | None = None) ->
     values = _read(_locate(source))
     for key, value in (settings or {}).items():
         _assign(values, key, value)
+    return suite_from(suite_name(source), values)
+
+
+def suite_from(name: str, values: Mapping[str, Any]) -> Suite:
     if values.get("format", SUITE_FORMAT) not in range(1, SUITE_FORMAT + 1):
         raise UserError(
             f"The suite has format {values['format']!r}, and this kdbench reads format "
@@ -91,11 +97,11 @@ def load_suite(source: str | Path, settings: Mapping[str, Any] | None = None) ->
     file = SuiteFile.parse(values)
     task = lookup("task", file.task)
     sections = {
-        name: task.sections.get(name, Settings).parse(getattr(file, name), name)
-        for name in ("data", "protocol", "augmentation")
+        table: task.sections.get(table, Settings).parse(getattr(file, table), table)
+        for table in ("data", "protocol", "augmentation")
     }
     return Suite(
-        name=suite_name(source),
+        name=name,
         file=file,
         task=task(**sections),
         recipe=Recipe.parse(file.training, "training"),

@@ -18,6 +18,8 @@ from kdbench.settings import Settings
 if TYPE_CHECKING:
     import torch
 
+    from kdbench.runner.applying import Asked, Trained
+    from kdbench.runner.downloads import Order
     from kdbench.runner.preparation import Preparation
     from kdbench.training.batches import Batches
 
@@ -75,6 +77,8 @@ class Dataset:
     # For the head of a table: how the data was split, and why its scores may flatter, if they do.
     protocol: str
     caveat: str = ""
+    # By `sample`, what else `Task.apply` needs to know of one, such as a digest to recognise it by.
+    identities: pd.DataFrame | None = None
 
 
 @dataclass(frozen=True)
@@ -86,7 +90,7 @@ class Inspection:
 
 
 class Task(Component, ABC):
-    """Suite files that lie beside a task's module are its built-in suites."""
+    """Suite files that lie beside a task's module, in a package, are its built-in suites."""
 
     kind: ClassVar[Kind] = "task"
     # What methods and backbones may ask for in their `needs`.
@@ -104,8 +108,8 @@ class Task(Component, ABC):
     group: ClassVar[str]
     # The column of the predictions that a row's scores are averaged over, such as the patient.
     unit: ClassVar[str] = "fold"
-    # The column that the first metric is also broken down by, such as the site.
-    breakdown: ClassVar[str] = ""
+    # The columns that the first metric is also broken down by, such as the site.
+    breakdowns: ClassVar[tuple[str, ...]] = ()
     # The columns that `details` and figures read. Imported predictions may lack them.
     columns: ClassVar[tuple[str, ...]] = ()
     # For each value that `details` gives: its heading in the terminal, and its decimals.
@@ -115,6 +119,10 @@ class Task(Component, ABC):
     identifying: ClassVar[tuple[str, ...]] = ("sample", "group")
     # The suite's tables that belong to the task: `data`, `protocol` and `augmentation`.
     sections: ClassVar[dict[str, type[Settings]]]
+    # False for a task that brings its own data.
+    reads_files: ClassVar[bool] = True
+    # By a dataset's name, what fetches it.
+    downloads: ClassVar[dict[str, Callable[[Order], None]]] = {}
     # The suite that `kdbench demo` runs on what `simulate` writes.
     demo: ClassVar[str | None] = None
 
@@ -157,8 +165,21 @@ class Task(Component, ABC):
     @classmethod
     def score_groups(cls, predictions: pd.DataFrame) -> pd.Series:
         """The first metric of one method's predictions, by group, fold and seed."""
-        cells = predictions.groupby(["group", "fold", "seed"])
-        return cells.apply(lambda cell: cls.score(cell)[cls.metrics[0].name])
+        keys, compute = ["group", "fold", "seed"], cls.metrics[0].compute
+        cells = predictions.groupby(keys, observed=True).indices
+        targets, values = (predictions[name].to_numpy(float) for name in ("target", "prediction"))
+        scores = [compute(targets[at], values[at]) for at in cells.values()]
+        return pd.Series(scores, pd.MultiIndex.from_tuples(cells, names=keys))
+
+    def apply(
+        self,
+        inputs: Sequence[Path],
+        models: Sequence[Trained],
+        asked: Asked,
+        preparation: Preparation,
+    ) -> pd.DataFrame:
+        """What `predict` prints of new inputs: at least their `path` and a `prediction`."""
+        raise UserError(f"The task '{self.name}' does not say how to read new inputs.")
 
     @classmethod
     def simulate(cls, folder: Path) -> Path:

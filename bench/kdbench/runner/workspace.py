@@ -77,6 +77,10 @@ class Workspace:
         return self.root / "mlflow"
 
     @property
+    def downloads(self) -> Path:
+        return self.root / "downloads"
+
+    @property
     def studies(self) -> Path:
         return self.root / "studies"
 

@@ -24,9 +24,11 @@ QUIET = {
 
 
 def configure() -> None:
-    """Call it before MLflow is imported. What the user has set stays."""
+    """Call it before MLflow is imported."""
     for name, value in (QUIET | IMPATIENT).items():
         os.environ.setdefault(name, value)
+    # For each run, MLflow would print the server's address with its password.
+    os.environ["MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"] = "true"
 
 
 def artifact_root(folder: Path) -> str:

@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,23 +13,29 @@ import torch
 from torch import Tensor, nn
 
 from kdbench.backbones.base import Backbone
-from kdbench.methods.base import CodingMethod, Lesson, Method, Output, Step
+from kdbench.methods.base import CodingMethod, Method, Output, Setup, Step
 from kdbench.metrics import Metric
 from kdbench.training.batches import Batches, Stream, each_input
 from kdbench.training.network import Network
 from kdbench.training.recipe import Recipe
 from kdbench.training.selection import Selection
 from kdbench.training.storage import save_tensors
+from kdbench.training.teachers import Teacher
 
 # Raise it when a change to the loop, the head or the streams changes the weights.
 LOOP_VERSION = 1
 
-# A teacher's outputs for every training sample, as augmented in the given epoch.
-Teacher = Callable[[int], Lesson]
-
 
 class Diverged(Exception):
     pass
+
+
+class BadValues(Exception):
+    """A method has returned something that the loop cannot use."""
+
+    def __init__(self, hook: str, message: str) -> None:
+        super().__init__(message)
+        self.hook = hook
 
 
 @dataclass(frozen=True)
@@ -74,7 +81,7 @@ class Trainer:
         device = train.targets.device
         self.network = training.network(train.input_shape, train.targets, device)
         self.network.centre, self.network.spread = train.scaling() or (None, None)
-        self.state = training.method.state(self.network.coding, len(train)).to(device)
+        self.state = training.method.state(self._setup()).to(device)
         self.optimiser = torch.optim.Adam(
             nn.ModuleList([self.network, self.state]).parameters(),
             weight_decay=self.recipe.weight_decay,
@@ -103,6 +110,15 @@ class Trainer:
             self._save(checkpoint)
         return self.progress
 
+    @torch.no_grad()
+    def _setup(self) -> Setup:
+        indices, method = self.train.in_order(2)[0], self.training.method
+        inputs = self.train.inputs(indices)
+        student = self.network.eval()(inputs, method.uses_maps)
+        noise = self.training.stream.noise(self.train, 1)
+        teacher = self.teacher.lessons(method, 1, noise)(indices, inputs) if self.teacher else None
+        return Setup(self.network.coding, len(self.train), self.network, student, teacher)
+
     def _epoch(self, epoch: int) -> None:
         started = time.monotonic()
         curves = self.train_epoch(epoch) | self.validate()
@@ -126,20 +142,31 @@ class Trainer:
         torch.manual_seed(stream.seed_for("layers", epoch))
         noise = stream.noise(part, epoch)
         batches = stream.batches(part, epoch, self.recipe.batch_size)
-        taught = self.training.method.adapt(self.teacher(epoch)) if self.teacher else None
+        method = self.training.method
+        lesson = self.teacher.lessons(method, epoch, noise) if self.teacher else None
+        other_noise = cache(partial(stream.noise, part, -epoch))
+
+        def vary(indices: Tensor) -> Tensor:
+            return part.augmented(indices, other_noise()[indices])
+
         self.network.train()
         logged: dict[str, list[Tensor]] = defaultdict(list)
         for number, indices in enumerate(batches):
             rate = self.recipe.rate_at(epoch - 1 + number / len(batches))
+            inputs = part.augmented(indices, noise[indices])
             step = Step(
-                student=self.network(part.augmented(indices, noise[indices])),
+                student=self.network(inputs, method.uses_maps),
                 targets=part.targets[indices],
                 coding=self.network.coding,
                 indices=indices,
                 epoch=epoch,
                 epochs=self.recipe.epochs,
                 state=self.state,
-                replayed=taught.of(indices) if taught else None,
+                replayed=lesson(indices, inputs) if lesson else None,
+                number=(epoch - 1) * len(batches) + number,
+                network=self.network,
+                inputs=inputs,
+                other_inputs=partial(vary, indices),
             )
             for name, values in self._step(step, rate).items():
                 logged[name].append(values)
@@ -152,19 +179,20 @@ class Trainer:
     def _step(self, step: Step, rate: float) -> dict[str, Tensor]:
         """Update the weights, and give the values to log for each sample."""
         method = self.training.method
-        terms = method.loss(step)
+        terms = _for_each_sample(method.loss(step), step, "loss")
         loss = torch.stack(list(terms.values())).sum(dim=0)
         self.optimiser.param_groups[0]["lr"] = rate
         self.scaler.scale(loss.mean()).backward()
         self.scaler.step(self.optimiser)
         self.scaler.update()
         self.optimiser.zero_grad()
-        seen = Output(step.student.logits.detach(), step.student.features.detach())
+        student, maps = step.student, [one.detach() for one in step.student.maps]
+        seen = Output(student.logits.detach(), student.features.detach(), maps=maps)
         with torch.no_grad():
             return {
                 "loss": loss.detach(),
                 **{f"loss_{name}": term.detach() for name, term in terms.items()},
-                **method.observe(replace(step, student=seen)),
+                **_for_each_sample(method.observe(replace(step, student=seen)), step, "observe"),
                 "prediction": step.coding.predict(seen.logits),
             }
 
@@ -197,3 +225,17 @@ class Trainer:
         if content["scaler"]:
             self.scaler.load_state_dict(content["scaler"])
         self.progress = Progress(**content["progress"])
+
+
+def _for_each_sample(values: dict[str, Tensor], step: Step, hook: str) -> dict[str, Tensor]:
+    """What a method has returned, each (batch,). A single number stands for every sample."""
+    if not isinstance(values, dict) or not all(map(torch.is_tensor, values.values())):
+        raise BadValues(hook, f'{hook}() has to return named tensors, as in {{"name": values}}.')
+    for name, value in values.items():
+        if value.shape not in ((), step.targets.shape):
+            raise BadValues(
+                hook,
+                f"{hook}() gives '{name}' the shape {tuple(value.shape)}, and has to give one "
+                f"value for each sample, here {tuple(step.targets.shape)}.",
+            )
+    return {name: value.expand_as(step.targets) for name, value in values.items()}

@@ -1,6 +1,7 @@
 """A backbone with the head and coding of a method."""
 
 from collections.abc import Iterable
+from contextlib import ExitStack
 
 import torch
 from torch import Tensor, nn
@@ -46,14 +47,25 @@ class Network(nn.Module):
             self.centre, self.spread = weights["centre"].to(device), weights["spread"].to(device)
         self.load_state_dict(weights)
 
-    def forward(self, inputs: Tensor) -> Output:
+    def forward(self, inputs: Tensor, maps: bool = False) -> Output:
         if self.centre is not None and self.spread is not None:
             inputs = (inputs - self.centre) / self.spread
-        with torch.autocast(inputs.device.type, self.half_type, self.half_type is not None):
-            features = self.backbone(inputs)
+        found: list[Tensor] = []
+        with ExitStack() as stack:
+            for stage in self.backbone.stages() if maps else ():
+                stack.enter_context(
+                    stage.register_forward_hook(lambda *call: found.append(call[2]))
+                )
+            with torch.autocast(inputs.device.type, self.half_type, self.half_type is not None):
+                features = self.backbone(inputs)
+        if features.shape != (len(inputs), self.backbone.width):
+            raise ValueError(
+                f"The backbone gives {tuple(features.shape)}, and has to give (batch, width), "
+                f"here {(len(inputs), self.backbone.width)}."
+            )
         # The head stays in float32: bfloat16 would round a prediction to a part in 256.
         features = features.float()
-        return Output(self.head(features), features)
+        return Output(self.head(features), features, maps=[one.float() for one in found])
 
     @torch.no_grad()
     def outputs(self, batches: Iterable[Tensor]) -> Output:

@@ -24,7 +24,7 @@ def read_predictions(file: Path, task: type[Task], suite: str | None) -> pd.Data
     if not file.is_file():
         raise UserError(f"The file {file} does not exist.")
     required = [name for name in NAMES + NUMBERS if name != "suite" or suite is None]
-    own = [name for name in (task.breakdown, task.unit, *task.columns) if name]
+    own = [*task.breakdowns, task.unit, *task.columns]
     columns = {
         name: Column([name.replace("_", "")], name in required)
         for name in [*NAMES, *NUMBERS, *own, *OF_A_TABLE, *OF_A_JOB]

@@ -6,30 +6,44 @@ from pathlib import Path
 
 import pandas as pd
 
-from kdbench.errors import UnusableFile
+from kdbench.errors import UnusableFile, UserError
 from kdbench.runner.task import OK
 from kdbench_suites.brain_age.readers.entry import Entry
 from kdbench_suites.brain_age.readers.sources import read_sources
 from kdbench_suites.brain_age.scans import Header, read_header, without_suffix
 from kdbench_suites.brain_age.settings import Data
 
-UNKNOWN_SITE = "unknown"
+UNKNOWN = "unknown"
 
 
 def read_cohort(sources: Sequence[Path], data: Data) -> pd.DataFrame:
     """Sorted by path, so that the order of a table's rows changes no result."""
-    entries = read_sources(sources)
+    entries = sorted(read_sources(sources, data), key=lambda entry: os.path.normpath(entry.path))
+    cohort = checked_cohort(entries, data)
+    kinds = cohort.loc[cohort["status"] == OK].drop_duplicates("preprocessed")
+    if len(kinds) > 1:
+        raise UserError(
+            f"Raw and preprocessed scans cannot be pooled, such as {' and '.join(kinds['path'])}. "
+            "A network would learn to tell them apart."
+        )
+    if kinds["preprocessed"].any():
+        _leave_out_other_shapes(cohort)
+    return leave_out_copies(cohort, "path")
+
+
+def checked_cohort(entries: Sequence[Entry], data: Data) -> pd.DataFrame:
     cohort = pd.DataFrame([_checked(entry, data) for entry in entries])
-    cohort = cohort.sort_values("path", kind="stable", ignore_index=True)
     cohort["age"] = cohort["age"].astype(float)
     cohort["sample"] = _sample_names(cohort["path"], cohort["status"] == OK)
     cohort["anonymous"] = cohort["subject"] == ""
-    cohort["subject"] = cohort["subject"].mask(cohort["anonymous"], cohort["sample"])
-    for name in ("subject", "site", "fold"):
+    cohort["person"] = cohort["subject"].mask(cohort["anonymous"], cohort["sample"])
+    # A name is one person's, unless all who have it have a scope, and these differ.
+    scopes = cohort["scope"].groupby(cohort["person"].str.casefold())
+    namesakes = (scopes.transform("nunique") > 1) & (scopes.transform("min") != "")
+    cohort["subject"] = cohort["person"].mask(namesakes, cohort["scope"] + "/" + cohort["person"])
+    for name in ("subject", "dataset", "site", "fold"):
         cohort[name] = cohort[name].groupby(cohort[name].str.casefold()).transform("min")
-    if data.preprocessed:
-        _leave_out_other_shapes(cohort)
-    return leave_out_copies(cohort, "path")
+    return cohort
 
 
 def leave_out_copies(cohort: pd.DataFrame, identity: str) -> pd.DataFrame:
@@ -67,6 +81,7 @@ def summarise(cohort: pd.DataFrame) -> str:
 
 def _checked(entry: Entry, data: Data) -> dict[str, object]:
     header, status = Header(shape=(), oriented=False, simulated=False), entry.problem
+    preprocessed = data.preprocessed or entry.preprocessed
     if not status and entry.age is not None and not data.min_age <= entry.age <= data.max_age:
         status = (
             f"age {entry.age:g} is outside data.min_age to data.max_age "
@@ -77,12 +92,15 @@ def _checked(entry: Entry, data: Data) -> dict[str, object]:
             header = read_header(entry.path)
         except UnusableFile as reason:
             status = str(reason)
-    if not status and not header.oriented and not data.preprocessed:
+    if not status and not header.oriented and not preprocessed:
         status = "no orientation in its header; if it is registered, set data.preprocessed=true"
     return {
         "path": os.path.normpath(entry.path),
         "subject": entry.subject,
-        "site": entry.site or UNKNOWN_SITE,
+        "site": entry.site or entry.dataset or UNKNOWN,
+        "dataset": entry.dataset or UNKNOWN,
+        "scope": entry.scope,
+        "preprocessed": preprocessed,
         "age": entry.age,
         "fold": entry.fold,
         "status": status or OK,

@@ -1,6 +1,8 @@
 """Reading scan files: NIfTI, Analyze, MGH, and NumPy arrays."""
 
 import math
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,12 @@ MAX_VOXELS = 512**3
 MIN_SIDE = 8
 # Kept in the NIfTI description, so that the label follows the files wherever they are copied.
 SIMULATED_MARK = b"simulated by kdbench"
+# OASIS-1 and OASIS-2 keep no true orientation in their headers. These are where their axes point.
+KNOWN_AXES = {
+    re.compile(r"OAS1_\d{4}_MR\d_[^/]*_t88_(masked_)?gfc\.(hdr|img)$"): "LAS",
+    re.compile(r"OAS1_\d{4}_MR\d_[^/]*(_anon|_sbj_111)\.(hdr|img)$"): "ASL",
+    re.compile(r"OAS2_\d{4}_MR\d/(RAW/)?mpr-\d\.nifti\.(hdr|img)$"): "ASL",
+}
 
 
 @dataclass(frozen=True)
@@ -48,6 +56,10 @@ def files_of(path: Path) -> list[Path]:
     return [path]
 
 
+def known_axes(path: Path) -> str:
+    return next((axes for name, axes in KNOWN_AXES.items() if name.search(path.as_posix())), "")
+
+
 def read_header(path: Path) -> Header:
     if not all(file.is_file() for file in files_of(path)):
         raise UnusableFile("file not found")
@@ -55,6 +67,8 @@ def read_header(path: Path) -> Header:
         image = _open(path)
         header = getattr(image, "header", None)
         shape = _volume_shape(image.shape)
+        if known_axes(path):
+            return Header(shape, oriented=True, simulated=False)
         if isinstance(header, nib.Nifti1Header):
             oriented = bool(header["sform_code"] or header["qform_code"])
             return Header(shape, oriented, header["descrip"].item() == SIMULATED_MARK)
@@ -69,6 +83,8 @@ def read_scan(path: Path) -> Scan:
         stored, affine = (
             (image, np.eye(4)) if isinstance(image, np.ndarray) else (image.dataobj, image.affine)
         )
+        if axis_codes := known_axes(path):
+            affine = _affine(axis_codes, image.header.get_zooms()[:3])
         if stored.dtype.kind not in "iuf":
             raise UnusableFile("its voxels are not real numbers")
         orientation = nib.io_orientation(affine)
@@ -80,6 +96,13 @@ def read_scan(path: Path) -> Scan:
         raise UnusableFile("it is blank: every voxel has the same value, or none")
     # Rounding hides the noise that a header picks up when a scan is saved another way round.
     return Scan(voxels, axes.round(4))
+
+
+def _affine(axis_codes: str, spacing: Sequence[float]) -> NDArray[np.float64]:
+    affine = np.diag([0.0, 0, 0, 1])
+    for axis, (towards, sign) in enumerate(nib.orientations.axcodes2ornt(axis_codes)):
+        affine[int(towards), axis] = sign * spacing[axis]
+    return affine
 
 
 def _open(path: Path) -> Any:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeFloat
 
-from kdbench.settings import Settings
+from kdbench.settings import Listed, Settings
 
 
 class Data(Settings):
@@ -16,10 +16,23 @@ class Data(Settings):
     # The defaults keep out codes for "missing", such as 0 or 999, and ages in months.
     min_age: NonNegativeFloat = 3
     max_age: NonNegativeFloat = 110
+    # Diagnoses to keep beside the healthy subjects, or "all".
+    groups: Listed[str] = []
+    # The rest is for BIDS. The column of participants.tsv with the age, where that is not clear.
+    age_column: str = ""
+    age_ranges: Literal["leave-out", "midpoint"] = "leave-out"
+    # The session that a subject's single age is of, or "all". By default the first.
+    age_session: str = ""
+    # Such as "acq-mprage" or "run-2", where a session has several scans. By default the first.
+    acquisition: str = ""
 
 
 class Protocol(Settings):
-    name: Literal["cross-validation", "leave-one-site-out", "optimistic"] = "cross-validation"
+    name: Literal["cross-validation", "leave-one-site-out", "external", "optimistic"] = (
+        "cross-validation"
+    )
+    # Under "external", the datasets or sites that are tested on, and never trained on.
+    test: Listed[str] = []
     folds: int = Field(default=5, ge=2)
     # The share of a fold's subjects outside its test part.
     validation_fraction: float = Field(default=0.15, gt=0, le=0.5)

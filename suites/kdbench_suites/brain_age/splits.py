@@ -1,16 +1,15 @@
 """Folds that keep a subject's scans together and spread the ages evenly."""
 
-import random
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pandas as pd
 
-from kdbench.errors import UserError
-from kdbench.hashing import derive_seed
+from kdbench.errors import UserError, unknown
+from kdbench.runner.grouping import dealt_folds, outside_the_test
 from kdbench_suites.brain_age.settings import Protocol
 
 FEWEST_TRAINING_SCANS = 2
+EXTERNAL = "external"
 
 
 @dataclass(frozen=True)
@@ -24,18 +23,19 @@ class Split:
 
 
 def split_cohort(cohort: pd.DataFrame, protocol: Protocol) -> list[Split]:
-    """`cohort` has the columns sample, subject, age, site and fold."""
+    """`cohort` has the columns sample, subject, age, dataset, site and fold."""
     folds = _test_folds(cohort, protocol)
     splits = []
-    for name in sorted(folds.unique(), key=lambda name: (len(name) * name.isdigit(), name)):
+    for name in sorted(
+        folds.dropna().unique(), key=lambda name: (len(name) * name.isdigit(), name)
+    ):
         test = folds == name
         if protocol.name == "optimistic":
             splits.append(Split(name, train=~test, validation=test, test=test))
             continue
-        # Someone who was also scanned at another site must not be trained on there.
-        rest = ~cohort["subject"].isin(cohort["subject"][test])
-        validation = cohort["subject"].isin(_validation_subjects(cohort[rest], protocol, name))
-        splits.append(Split(name, rest & ~validation, validation, test))
+        fraction, seed = protocol.validation_fraction, protocol.seed
+        rest = outside_the_test(cohort["subject"], cohort["age"], test, fraction, seed, name)
+        splits.append(Split(name, *rest, test))
     for split in splits:
         if split.train.sum() < FEWEST_TRAINING_SCANS:
             raise UserError(
@@ -46,6 +46,8 @@ def split_cohort(cohort: pd.DataFrame, protocol: Protocol) -> list[Split]:
 
 
 def describe_protocol(cohort: pd.DataFrame, protocol: Protocol) -> str:
+    if protocol.name == EXTERNAL:
+        return f"tested on {' and '.join(protocol.test)}, which is not trained on"
     if protocol.name == "leave-one-site-out":
         return "leave one site out"
     if _has_own_folds(cohort):
@@ -60,6 +62,10 @@ def _has_own_folds(cohort: pd.DataFrame) -> bool:
 
 def _test_folds(cohort: pd.DataFrame, protocol: Protocol) -> pd.Series:
     """The fold in which each scan is tested."""
+    if protocol.name == EXTERNAL:
+        return _external_fold(cohort, protocol.test)
+    if protocol.test:
+        raise UserError(f"protocol.test takes effect only with protocol.name={EXTERNAL}.")
     if protocol.name == "leave-one-site-out":
         if cohort["site"].nunique() < 2:
             raise UserError("leave-one-site-out needs two sites or more. Add a `site` column.")
@@ -67,14 +73,22 @@ def _test_folds(cohort: pd.DataFrame, protocol: Protocol) -> pd.Series:
     if _has_own_folds(cohort):
         return _own_folds(cohort)
     unit = "sample" if protocol.name == "optimistic" else "subject"
-    units = _by_age(cohort, unit)
-    if len(units) < protocol.folds:
+    return dealt_folds(cohort[unit], cohort["age"], protocol.folds, protocol.seed)
+
+
+def _external_fold(cohort: pd.DataFrame, names: list[str]) -> pd.Series:
+    """Scans outside it are in no test part."""
+    columns = cohort[["dataset", "site"]]
+    choices = {name.casefold(): name for name in columns.to_numpy().ravel()}
+    if not names:
         raise UserError(
-            f"{protocol.folds} folds need {protocol.folds} subjects or more, and the cohort has "
-            f"{len(units)}. Lower protocol.folds."
+            f"Name the test cohort in protocol.test: {', '.join(sorted(choices.values()))}."
         )
-    dealt = _deal(protocol.folds, random.Random(derive_seed(protocol.seed, "test")))
-    return cohort[unit].map({name: str(next(dealt)) for name in units})
+    for name in names:
+        if name.casefold() not in choices:
+            raise unknown("dataset or site", name, choices.values())
+    tested = columns.map(str.casefold).isin([name.casefold() for name in names]).any(axis=1)
+    return pd.Series(EXTERNAL, cohort.index).where(tested)
 
 
 def _own_folds(cohort: pd.DataFrame) -> pd.Series:
@@ -87,29 +101,3 @@ def _own_folds(cohort: pd.DataFrame) -> pd.Series:
             "test data into training. Give all of a subject's scans one fold."
         )
     return cohort["fold"]
-
-
-def _validation_subjects(rest: pd.DataFrame, protocol: Protocol, fold: str) -> list[str]:
-    """One subject from each band of ages. The test part has no say in it."""
-    subjects = _by_age(rest, "subject")
-    count = min(len(subjects), max(1, round(protocol.validation_fraction * len(subjects))))
-    chance = random.Random(derive_seed(protocol.seed, "validation", fold))
-    bands = (
-        subjects[len(subjects) * i // count : len(subjects) * (i + 1) // count]
-        for i in range(count)
-    )
-    return [band[int(chance.random() * len(band))] for band in bands]
-
-
-def _by_age(cohort: pd.DataFrame, unit: str) -> list[str]:
-    return list(cohort.groupby(unit)["age"].mean().sort_values(kind="stable").index)
-
-
-def _deal(folds: int, chance: random.Random) -> Iterator[int]:
-    """Every fold once, in a new order each round.
-
-    Python keeps `random()` the same across versions, and so the folds. It does not promise that
-    of `shuffle`.
-    """
-    while True:
-        yield from sorted(range(folds), key=lambda fold: chance.random())

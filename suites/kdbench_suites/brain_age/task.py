@@ -1,5 +1,7 @@
 """The brain-age task. Scoring needs no imaging library or torch, so those are imported late."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -20,10 +22,14 @@ from kdbench_suites.brain_age.settings import Augmentation, Data, Protocol
 from kdbench_suites.brain_age.splits import describe_protocol, split_cohort
 
 if TYPE_CHECKING:
+    from kdbench.runner.applying import Asked, Trained
+    from kdbench.runner.downloads import Order
     from kdbench.runner.preparation import Preparation
 
 CS_YEARS = 5
 DEMO_SUBJECTS = 110
+# Of the scans that are left out for one reason.
+NAMED = 20
 OPTIMISTIC = (
     "Optimistic: folds are split by scan and the best epoch is chosen on the reported fold, "
     "so these errors are too low."
@@ -40,6 +46,12 @@ def error_slope(ages: Values, predictions: Values) -> float:
     return float(np.polyfit(ages, predictions - ages, 1)[0]) if np.ptp(ages) else np.nan
 
 
+def _download(order: Order) -> None:
+    from kdbench_suites.brain_age.download import download_ixi
+
+    download_ixi(order)
+
+
 @register
 class BrainAge(Task):
     """Age from a T1-weighted MRI scan of the brain."""
@@ -52,7 +64,8 @@ class BrainAge(Task):
     base = "ldl"
     group = "subject"
     target = "age"
-    breakdown = "site"
+    breakdowns = ("dataset", "site")
+    downloads = {"ixi": _download}
     demo = "brain-age-demo"
     metrics = (
         MAE,
@@ -73,15 +86,18 @@ class BrainAge(Task):
         from kdbench_suites.brain_age.cohort import read_cohort, summarise
 
         cohort = read_cohort(sources, self.data)
-        return Inspection(cohort[["path", "subject", "site", "age", "status"]], summarise(cohort))
+        return Inspection(
+            cohort[["path", "subject", "site", "age", "status", "dataset"]], summarise(cohort)
+        )
 
-    def prepare(self, sources: Sequence[Path], preparation: "Preparation") -> pd.DataFrame:
+    def prepare(self, sources: Sequence[Path], preparation: Preparation) -> pd.DataFrame:
         from kdbench_suites.brain_age.cohort import read_cohort, summarise
         from kdbench_suites.brain_age.preprocessing.prepare import prepare_cohort
 
         cohort = prepare_cohort(read_cohort(sources, self.data), self.data, preparation)
-        for row in cohort[cohort["status"] != OK].itertuples():
-            say(f"Left out {row.sample}: {row.status}", "yellow")
+        for status, names in cohort[cohort["status"] != OK].groupby("status", sort=False)["sample"]:
+            more = f" and {len(names) - NAMED} more (see `inspect`)" if len(names) > NAMED else ""
+            say(f"Left out {', '.join(names[:NAMED])}{more}: {status}", "yellow")
         if not (cohort["status"] == OK).any():
             raise UserError("No scan can be used. The lines above give each one's reason.")
         say(summarise(cohort))
@@ -104,12 +120,24 @@ class BrainAge(Task):
             simulated=bool(prepared["simulated"].any()),
             protocol=describe_protocol(prepared, self.protocol),
             caveat=OPTIMISTIC if self.protocol.name == "optimistic" else "",
+            identities=prepared[["sample", "person", "source", "digest", "shape", "preprocessed"]],
         )
+
+    def apply(
+        self,
+        inputs: Sequence[Path],
+        models: Sequence[Trained],
+        asked: Asked,
+        preparation: Preparation,
+    ) -> pd.DataFrame:
+        from kdbench_suites.brain_age.applying import apply_to_scans
+
+        return apply_to_scans(inputs, models, asked, self.data, preparation)
 
     def _part(self, scans: pd.DataFrame) -> Part:
         from kdbench_suites.brain_age.volumes import Volumes
 
-        samples = scans[["sample", "subject", "age", "site"]].reset_index(drop=True)
+        samples = scans[["sample", "subject", "age", "site", "dataset"]].reset_index(drop=True)
         return Part(
             samples=samples.rename(columns={"subject": "group", "age": "target"}),
             digest=self._digest(scans, "digest"),

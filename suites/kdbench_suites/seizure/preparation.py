@@ -64,17 +64,23 @@ def prepare_cases(
     cases: Sequence[Case], data: Data, protocol: Protocol, preparation: Preparation
 ) -> Prepared:
     assessed = [assess(case, data, protocol) for case in cases]
-    files = {
-        recording.path: files_of(recording.path)
-        for one in assessed
-        if one.timeline and one.splits
-        for recording in one.timeline.recordings
-    }
+    timelines = [one.timeline for one in assessed if one.timeline and one.splits]
+    paths = [recording.path for timeline in timelines for recording in timeline.recordings]
+    spectra = prepare_spectra(paths, data.mains_hz, preparation)
+    failures = {path: problem for path, one in spectra.items() if (problem := one.problem)}
+    if failures:
+        assessed = [assess(replace(case, failures=failures), data, protocol) for case in cases]
+    _report(assessed)
+    return Prepared([one for one in assessed if one.splits], spectra)
+
+
+def prepare_spectra(
+    paths: Sequence[Path], mains_hz: int, preparation: Preparation
+) -> dict[Path, CachedSpectra]:
+    files = {path: files_of(path) for path in paths}
     digests = preparation.digests([file for own in files.values() for file in own])
     spectra = {
-        path: CachedSpectra(
-            path, tuple(digests[file] for file in own), data.mains_hz, preparation.folder
-        )
+        path: CachedSpectra(path, tuple(digests[f] for f in own), mains_hz, preparation.folder)
         for path, own in files.items()
     }
     work = {
@@ -83,12 +89,7 @@ def prepare_cases(
         if not one.array.exists() and not one.problem
     }
     preparation.run("Preparing recordings", work, WORKER_GIGABYTES)
-
-    failures = {path: problem for path, one in spectra.items() if (problem := one.problem)}
-    if failures:
-        assessed = [assess(replace(case, failures=failures), data, protocol) for case in cases]
-    _report(assessed)
-    return Prepared([one for one in assessed if one.splits], spectra)
+    return spectra
 
 
 def _report(assessed: Sequence[Assessed]) -> None:

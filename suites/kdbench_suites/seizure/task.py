@@ -4,19 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import pandas as pd
 
 from kdbench.hashing import digest
 from kdbench.metrics import AUC
 from kdbench.registry import register
-from kdbench.runner.task import OK, Dataset, Inspection, Task
+from kdbench.runner.task import OK, Dataset, Fold, Inspection, Task
 from kdbench.settings import Settings
 from kdbench_suites.seizure.alarms import alarm_figures, choose_threshold
 from kdbench_suites.seizure.settings import Data, Protocol
 
 if TYPE_CHECKING:
+    from kdbench.runner.applying import Asked, Trained
+    from kdbench.runner.downloads import Order
     from kdbench.runner.preparation import Preparation
     from kdbench_suites.seizure.preparation import Prepared
 
@@ -24,6 +26,12 @@ CONFOUNDED = (
     "Confounded with time: test data does not all come after training data, so drift alone "
     "can give a high AUC. Compare with `clock`, which reads no EEG."
 )
+
+
+def _download(order: Order) -> None:
+    from kdbench_suites.seizure.download import download_chbmit
+
+    download_chbmit(order)
 
 
 @register
@@ -36,8 +44,10 @@ class SeizureForecasting(Task):
     traits = frozenset({"two classes", "timelines", "spectrograms", "eeg"})
     baseline = base = "cross-entropy"
     group = "patient"
-    unit = breakdown = "case"
+    unit = "case"
+    breakdowns = ("case",)
     columns = ("time", "seizure", "threshold")
+    downloads = {"chbmit": _download}
     demo = "seizure-demo"
     identifying = ("sample", "group", "case", "fold", "data.cases")
     metrics = (AUC,)
@@ -79,7 +89,8 @@ class SeizureForecasting(Task):
     def split(self, prepared: Prepared) -> Dataset:
         from kdbench_suites.seizure.folds import CaseFolds
 
-        folds, content = [], []
+        folds: list[Fold] = []
+        content: list[Any] = []
         for one in prepared.cases:
             assert one.timeline
             maker = CaseFolds(one.case, one.timeline, prepared.spectra, self.data.mains_hz)
@@ -91,13 +102,32 @@ class SeizureForecasting(Task):
             content.append(
                 [one.case.name, signals, [vars(found) for found in one.timeline.seizures]]
             )
+        sources = {
+            f"{case}/{name}": key for case, signals, _ in content for name, _, key in signals
+        }
+        parts = (part for fold in folds for part in (fold.train, fold.validation))
+        samples = pd.concat(part.samples["sample"] for part in parts).drop_duplicates()
         return Dataset(
             folds=folds,
             digest=digest(content),
             simulated=any(one.case.simulated for one in prepared.cases),
             protocol=self.protocol.name,
             caveat="" if self.protocol.name == "prospective" else CONFOUNDED,
+            identities=samples.to_frame().assign(
+                source=samples.str.rpartition("@")[0].map(sources)
+            ),
         )
+
+    def apply(
+        self,
+        inputs: Sequence[Path],
+        models: Sequence[Trained],
+        asked: Asked,
+        preparation: Preparation,
+    ) -> pd.DataFrame:
+        from kdbench_suites.seizure.applying import apply_to_recordings
+
+        return apply_to_recordings(inputs, models, asked, self.data.mains_hz, preparation)
 
     @classmethod
     def describe(cls, samples: pd.DataFrame) -> str:

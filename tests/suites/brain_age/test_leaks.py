@@ -4,8 +4,7 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from kdbench.errors import UserError
 from kdbench_suites.brain_age.settings import Protocol

@@ -3,8 +3,7 @@ from datetime import datetime
 import mne
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy import signal
 
 from kdbench_suites.seizure.montage import PAIRS, MissingChannels, montage

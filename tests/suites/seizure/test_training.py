@@ -19,7 +19,7 @@ from kdbench.runner.comparison import write_comparison
 from kdbench.runner.rows import rows_of
 from kdbench.runner.suite import load_suite
 from kdbench.training.batches import Stream
-from kdbench.training.replay import Replay
+from kdbench.training.teachers import Replay
 from kdbench_suites.seizure.methods import logistic_regression
 from kdbench_suites.seizure.simulator import simulate_patients, write_edf
 from kdbench_suites.seizure.spectra import CachedSpectra
@@ -225,3 +225,22 @@ def test_the_logistic_regression_is_scikit_learns():
 def test_what_does_not_suit_the_task_is_refused(suite, settings, message):
     with pytest.raises(UserError, match=message):
         rows_of(load_suite(suite, settings))
+
+
+def test_predict_gives_the_stored_risk_along_a_recording(plan, table, tmp_path):
+    with plan.workspace.held():
+        write_comparison(plan, {})
+    options = {"method": "kdtt-kl", "workspace": plan.workspace.root}
+    stored = kdbench.export(identified=True, workspace=options["workspace"])
+    stored = stored.query("method == 'kdtt-kl' and target == 0")
+    tested = table.parent / stored["sample"].iloc[-1].partition("@")[0]
+    (tmp_path / "empty.edf").touch()
+    files = [tested, tested.with_name("before.edf"), tmp_path / "empty.edf"]
+    risk = kdbench.predict(files, case="sim1", **options)
+    own = risk[risk["status"] == "ok"].set_index("seconds")["prediction"]
+    stored = stored[stored["sample"].str.contains(tested.name)]
+    seconds = stored["sample"].str.rpartition("@")[2].astype(int)
+    assert own[seconds].tolist() == pytest.approx(stored["prediction"].tolist(), abs=1e-5)
+    assert risk["status"].str[:10].unique().tolist() == ["ok", "every mode", "unreadable"]
+    with pytest.raises(UserError, match=r"Say whose empty\.edf is"):
+        kdbench.predict(files[2], **options)

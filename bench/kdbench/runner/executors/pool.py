@@ -3,7 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from functools import partial
 from typing import Any, Self
+
+import cloudpickle
 
 # It is called with a device's name.
 Work = Callable[[str], Any]
@@ -92,4 +95,11 @@ class Borrowed(FuturePool):
             future.cancel()
 
     def _submit(self, slot: int, work: Work) -> Future[Any]:
-        return self._executor.submit(work, self._devices[slot])
+        # Plain pickle cannot carry the classes of a plugin or a notebook.
+        return self._executor.submit(
+            partial(_unpacked, cloudpickle.dumps(work)), self._devices[slot]
+        )
+
+
+def _unpacked(work: bytes, device: str) -> Any:
+    return cloudpickle.loads(work)(device)

@@ -61,7 +61,7 @@ def _checked(
 
     def typed(value: Value) -> Any:
         assert row.backbone
-        tried = row_of(suite, row.name, row.backbone, {row.name: {name: value}})
+        tried = row_of(suite, row.name, row.backbone, {row.key: {name: value}})
         return tried.params[name]
 
     if not isinstance(dimension, Range):

@@ -37,7 +37,7 @@ class Study:
 
         def job(point: Point) -> Job:
             assert row.backbone
-            tried = row_of(suite, row.name, row.backbone, {**chosen, row.name: point})
+            tried = row_of(suite, row.name, row.backbone, {**chosen, row.key: point})
             return plan.job(tried, fold, suite.search.seed)
 
         self.job: Callable[[Point], Job] = job

@@ -10,7 +10,7 @@ from kdbench.files import read_json
 from kdbench.runner.graph import Graph
 from kdbench.runner.plan import Plan
 from kdbench.runner.problems import Problem
-from kdbench.runner.rows import Row
+from kdbench.runner.rows import Row, RowKey
 from kdbench.runner.search.space import tuned_first
 from kdbench.runner.search.study import PRUNED_SHARE, Study
 from kdbench.runner.steps import Step
@@ -28,7 +28,7 @@ def rows_to_tune(suite: Suite, rows: list[Row]) -> list[Row]:
     def add(row: Row) -> None:
         for other in tuned_first(suite, row):
             add(other)
-        found.setdefault((row.name, row.backbone_name), row)
+        found.setdefault(row.key, row)
 
     for row in rows:
         if row.backbone:
@@ -46,7 +46,7 @@ class Tuner:
             )
         self._plan, self._changed, self.graph = plan, changed, Graph(plan)
         rows = rows_to_tune(plan.suite, list(plan.rows))
-        self._first = {(r.name, r.backbone_name): tuned_first(plan.suite, r) for r in rows}
+        self._first = {r.key: tuned_first(plan.suite, r) for r in rows}
         self.slots = {
             (row.name, row.backbone_name, fold.name): (row, fold)
             for fold in plan.folds
@@ -55,7 +55,7 @@ class Tuner:
         # Earlier studies go first, so that few paused trials hold checkpoints at a time.
         self._ranks = {key: rank for rank, key in enumerate(self.slots)}
         self.studies: dict[Key, Study] = {}
-        self.winners: dict[tuple[str, str], dict[str, Any]] = defaultdict(dict)
+        self.winners: dict[str, dict[RowKey, Any]] = defaultdict(dict)
         self._waiting: dict[Step, set[Key]] = defaultdict(set)
         self._diverged: set[Step] = set()
 
@@ -93,11 +93,11 @@ class Tuner:
         """Each such study's label, with the cause."""
         causes = {}
         for name, backbone, fold in self.slots:
-            chosen, study = self.winners[backbone, fold], self.studies.get((name, backbone, fold))
-            if name in chosen:
+            chosen, study = self.winners[fold], self.studies.get((name, backbone, fold))
+            if (name, backbone) in chosen:
                 continue
             if study is None:
-                first = next(r.name for r in self._first[name, backbone] if r.name not in chosen)
+                first = next(r.name for r in self._first[name, backbone] if r.key not in chosen)
                 cause = f"blocked by the search of {first}, which it builds on"
             elif study.finished:
                 cause = "every trial diverged or was pruned. Lower training.learning_rate"
@@ -125,8 +125,8 @@ class Tuner:
 
     def _open(self, key: Key) -> None:
         name, backbone, fold = key
-        chosen = self.winners[backbone, fold]
-        if key not in self.studies and all(r.name in chosen for r in self._first[name, backbone]):
+        chosen = self.winners[fold]
+        if key not in self.studies and all(r.key in chosen for r in self._first[name, backbone]):
             self.studies[key] = Study(self._plan, *self.slots[key], dict(chosen))
             self._advance(key)
 
@@ -144,8 +144,8 @@ class Tuner:
             self._waiting[step].add(key)
         self._changed(study)
         if study.winner:
-            self.winners[backbone, fold][name] = study.winner.params
+            self.winners[fold][name, backbone] = study.winner.params
             for other in self.slots:
-                if other[1:] == key[1:]:
+                if other[2] == fold:
                     self._open(other)
         return None

@@ -8,7 +8,7 @@ import tomli_w
 
 from kdbench.errors import UserError
 from kdbench.files import atomic
-from kdbench.runner.plan import Plan, Winners
+from kdbench.runner.plan import Plan, Winners, by_name
 from kdbench.runner.search.tuner import Tuner, rows_to_tune
 
 
@@ -37,10 +37,7 @@ def winners_table(plan: Plan, tuner: Tuner) -> pd.DataFrame:
 
 def write_suite(plan: Plan, winners: Winners, file: Path) -> None:
     suite = plan.suite
-    params: dict[str, Any] = {}
-    for (backbone, fold), chosen in winners.items():
-        for name, values in chosen.items():
-            params.setdefault(name, {}).setdefault(backbone, {})[fold] = values
+    params = by_name(winners)
     content = suite.file.model_dump(exclude={"slurm"})
     content["search"] = {key: value for key, value in content["search"].items() if key != "trials"}
     content["tuned"] = {"budget": suite.budget, "split": plan.conditions.split, "params": params}
@@ -51,7 +48,7 @@ def write_suite(plan: Plan, winners: Winners, file: Path) -> None:
 
 def stored_winners(plan: Plan) -> Winners | None:
     """Those in the suite's `tuned` table, if it has one."""
-    suite, winners = plan.suite, dict[tuple[str, str], Any]()
+    suite, winners = plan.suite, dict[str, Any]()
     if not suite.tuned.params:
         return None
     for row in rows_to_tune(suite, list(plan.rows)):
@@ -63,5 +60,5 @@ def stored_winners(plan: Plan) -> Winners | None:
                     f"fold {fold.name}, and tuned rows are not ranked with untuned ones. Leave it "
                     "out with --methods, --backbones or --folds, or tune them all with --trials."
                 )
-            winners.setdefault((row.backbone_name, fold.name), {})[row.name] = by_fold[fold.name]
+            winners.setdefault(fold.name, {})[row.key] = by_fold[fold.name]
     return winners

@@ -11,7 +11,7 @@ from kdbench.errors import UnusableFile
 from kdbench.files import atomic, read_json, write_json
 from kdbench.hashing import digest, file_digest
 from kdbench_suites.brain_age.grid import FULL_VOXEL_MM
-from kdbench_suites.brain_age.scans import read_scan
+from kdbench_suites.brain_age.scans import known_axes, read_scan
 
 # Raise it when preprocessing gives other arrays or verdicts.
 PREPROCESSING_VERSION = 1
@@ -29,7 +29,9 @@ class CachedScan:
     folder: Path
 
     def array(self, voxel_mm: int) -> Path:
-        key = digest([self.content, self.preprocessed, PREPROCESSING_VERSION])
+        # The same bytes under an OASIS name are read another way round.
+        content = [*self.content, *filter(None, [known_axes(self.source)])]
+        key = digest([content, self.preprocessed, PREPROCESSING_VERSION])
         return self.folder / f"{key}-{voxel_mm}mm.npy"
 
     def report(self, voxel_mm: int) -> dict[str, Any] | None:

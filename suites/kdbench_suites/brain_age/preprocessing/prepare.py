@@ -21,16 +21,24 @@ WORKER_GIGABYTES = 3
 
 
 def prepare_cohort(cohort: pd.DataFrame, data: Data, preparation: Preparation) -> pd.DataFrame:
+    """It also draws the contact sheet, and leaves out scans that turn out to be the same."""
+    cohort = prepare_scans(cohort, data, preparation)
+    _show(cohort, preparation.folder)
+    return leave_out_copies(cohort, "digest")
+
+
+def prepare_scans(cohort: pd.DataFrame, data: Data, preparation: Preparation) -> pd.DataFrame:
     """The cohort with each usable scan's `array`, its `digest`, and that of its `source`."""
     paths = cohort.loc[cohort["status"] == OK, "path"].map(Path)
     digests = preparation.digests([file for path in paths for file in files_of(path)])
+    preprocessed = bool(cohort.loc[paths.index, "preprocessed"].any())
     folder = preparation.folder / "scans"
     scans = {
-        row: CachedScan(path, tuple(digests[f] for f in files_of(path)), data.preprocessed, folder)
+        row: CachedScan(path, tuple(digests[f] for f in files_of(path)), preprocessed, folder)
         for row, path in paths.items()
     }
     missing = [scan for scan in scans.values() if scan.report(data.voxel_mm) is None]
-    if missing and not data.preprocessed and not all(map(find_spec, ("deepbet", "SimpleITK"))):
+    if missing and not preprocessed and not all(map(find_spec, ("deepbet", "SimpleITK"))):
         raise UserError('Raw scans need the mri extra. In the source: pip install ".[mri]"')
     work = {str(scan.source): partial(scan.prepare, data.voxel_mm) for scan in missing}
     preparation.run("Preparing scans", work, WORKER_GIGABYTES)
@@ -42,25 +50,26 @@ def prepare_cohort(cohort: pd.DataFrame, data: Data, preparation: Preparation) -
     )
     reports["array"] = [scan.array(data.voxel_mm) for scan in scans.values()]
     reports["source"] = [array.stem for array in reports["array"]]
+    shown_mm = data.voxel_mm if preprocessed else FULL_VOXEL_MM
+    reports["finest"] = [scan.array(shown_mm) for scan in scans.values()]
     cohort = cohort.join(reports)
     cohort["status"] = cohort["problem"].where(cohort["problem"].notna(), cohort["status"])
-    _show(cohort, scans, data, preparation.folder)
-    return leave_out_copies(cohort, "digest")
+    return cohort
 
 
-def _show(cohort: pd.DataFrame, scans: dict[int, CachedScan], data: Data, folder: Path) -> None:
+def _show(cohort: pd.DataFrame, folder: Path) -> None:
     """The worst registrations come first."""
     shown = cohort[cohort["digest"].notna()].sort_values("dice", kind="stable")
     thumbnails = [
         Thumbnail(
-            scans[row.Index].array(data.voxel_mm if data.preprocessed else FULL_VOXEL_MM),
-            row.sample if data.preprocessed else f"{row.sample}  Dice {row.dice:.3f}",
+            row.finest,
+            row.sample if row.preprocessed else f"{row.sample}  Dice {row.dice:.3f}",
             rejected=row.status != OK,
         )
         for row in shown.itertuples()
     ]
     if pages := write_contact_sheet(thumbnails, folder):
         say(f"Contact sheet, page 1 of {len(pages)}: {pages[0]}")
-    if pages and not data.preprocessed:
+    if pages and not shown["preprocessed"].any():
         dice = shown["dice"]
         say(f"Dice with the template: median {dice.median():.3f}, lowest {dice.min():.3f}.")

@@ -1,7 +1,11 @@
 """What a reader says of one scan."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
+
+# How BIDS, IXI, OASIS and ADNI name a person in a path.
+SUBJECT_IN_PATH = re.compile(r"(?<![a-zA-Z])sub-[a-zA-Z\d]+|IXI\d{3}|OAS\d_?\d{4}|\d{3}_S_\d{4}")
 
 
 @dataclass(frozen=True)
@@ -14,3 +18,13 @@ class Entry:
     age: float | None = None
     # Why the scan has to be left out, if the reader knows of a reason.
     problem: str = ""
+    dataset: str = ""
+    # Its diagnosis, in the source's words. None where the source has no such column.
+    group: str | None = None
+    # Subjects of one name are different people if they have different scopes.
+    scope: str = ""
+    preprocessed: bool = False
+
+
+def subject_in(path: str) -> str:
+    return next(reversed(SUBJECT_IN_PATH.findall(path)), "")

@@ -12,7 +12,8 @@ from kdbench.tables import (
     read_table,
     relative_file,
 )
-from kdbench_suites.brain_age.readers.entry import Entry
+from kdbench_suites.brain_age.readers.entry import Entry, subject_in
+from kdbench_suites.brain_age.readers.groups import GROUP
 
 COLUMNS = {
     "path": Column(
@@ -25,9 +26,10 @@ COLUMNS = {
     "id": Column(["id"]),
     "site": Column(["site", "siteid", "centre", "center"]),
     "fold": Column(["fold"]),
+    "dataset": Column(["dataset", "cohort", "study"]),
+    # In a table of one's own, `group` may mean anything.
+    "diagnosis": Column([name for name in GROUP.spellings if name != "group"]),
 }
-# How BIDS, IXI, OASIS and ADNI name a person in a path.
-SUBJECT_IN_PATH = re.compile(r"(?<![a-zA-Z])sub-[a-zA-Z\d]+|IXI\d{3}|OAS\d_?\d{4}|\d{3}_S_\d{4}")
 
 
 def read_own_table(table: Path) -> list[Entry]:
@@ -48,12 +50,16 @@ def _entry(table: Path, row: TableRow) -> Entry:
     for name in ("fold", "subject", "path"):
         if cells.get(name) == "":
             problem = f"no {name}: {where} has none"
-    in_path = SUBJECT_IN_PATH.findall(cells["path"])
+    path = relative_file(table, cells["path"])
+    if not problem and not path.exists():
+        problem = f"file not found: see {where}"
     return Entry(
-        path=relative_file(table, cells["path"]),
-        subject=cells.get("subject") or (in_path[-1] if in_path else cells.get("id", "")),
+        path=path,
+        subject=cells.get("subject") or subject_in(cells["path"]) or cells.get("id", ""),
         site=cells.get("site", ""),
         fold=re.sub(r"^(\d+)[.,]0+$", r"\1", cells.get("fold", "")),
         age=age,
         problem=problem,
+        dataset=cells.get("dataset", ""),
+        group=cells.get("diagnosis"),
     )
