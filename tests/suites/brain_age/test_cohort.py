@@ -41,7 +41,7 @@ def test_ixi_at_all_three_sites_with_its_repeated_rows(real_data, tmp_path):
     assert set(table["site"]) == {"Guys", "HH", "IOP"}
     status = table.groupby("subject")["status"].first()
     assert status["IXI328"] == "ok"
-    assert status["IXI219"] == "conflicting ages in IXI.xls: 53.1 and 58.1"
+    assert status["IXI219"] == "conflicting ages in the table: 53.1 and 58.1"
 
 
 def test_each_bad_row_is_named_and_the_rest_stay(tmp_path):

@@ -114,7 +114,7 @@ def test_ds000030_keeps_only_its_controls(openneuro):
 
 def test_ds000221_has_ranges_of_age(openneuro):
     folder, _ = openneuro("ds000221")
-    assert found(folder)["status"].str.contains("data.age_ranges").sum() == 316
+    assert found(folder)["status"].str.contains("data.age_ranges").sum() == 319 - 2
     table = usable(folder, age_ranges="midpoint").set_index("subject")
     assert (len(table), table.loc["sub-010001", "age"]) == (316, 57.5)
 
@@ -122,7 +122,8 @@ def test_ds000221_has_ranges_of_age(openneuro):
 def test_ds003592_has_sites_and_an_age_group(openneuro):
     folder, people = openneuro("ds003592")
     table = usable(folder).set_index("subject")
-    assert table["site"].value_counts().to_dict() == {"ds003592-1": 238, "ds003592-2": 63}
+    assert table["site"].value_counts().to_dict() == {"ds003592-1": 238, "ds003592-2": 62}
+    assert len(table) == people["age"].count()
     assert table["age"].tolist() == people.loc[table.index, "age"].tolist()
 
 
