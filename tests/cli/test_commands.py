@@ -94,7 +94,9 @@ def test_a_cell_alone_equals_the_cell_in_the_grid(workspace, brains, tmp_path):
     alone = pd.read_parquet(
         plan.workspace.job(plan.cells[0].job.id).test(plan.folds[0].test.digest)
     )
-    in_grid = kdbench.export(workspace=workspace).query("method == 'gated-kd' and fold == '1'")
+    in_grid = kdbench.export(identified=True, workspace=workspace).query(
+        "method == 'gated-kd' and fold == '1'"
+    )
     assert alone["prediction"].tolist() == in_grid["prediction"].tolist()
 
 
@@ -226,7 +228,7 @@ def test_list_and_inspect(brains):
     found = invoke("inspect", "brain-age-demo", "--data", brains, "--format", "csv").stdout
     assert found.splitlines()[0] == "path,subject,site,age,status,dataset"
     assert len(found.splitlines()) == 21
-    assert invoke("inspect", "brain-age-demo", "--data", brains).stdout.count(" ok\n") == 20
+    assert invoke("inspect", "brain-age-demo", "--data", brains).stdout.count(" ok ") == 20
 
 
 def test_a_mistake_is_one_line_with_status_2(tmp_path):

@@ -2,7 +2,7 @@ import shlex
 
 import pytest
 
-from kdbench.api import request_for
+from kdbench.api.running import request_for
 from kdbench.cli.options import settings_from
 from kdbench.errors import UserError
 from kdbench.runner.rows import rows_of

@@ -23,7 +23,7 @@ def test_learns(method, device, tmp_path):
     train, validation = Toy(64, device=device), Toy(20, seed=1, device=device)
     progress = trainer_for(method, train, validation, tmp_path, epochs=15).run(tmp_path / "c.pt")
     guessing = (validation.targets - train.targets.mean()).abs().mean()
-    assert progress.best_cost[0] < guessing / 2
+    assert progress.history[progress.best_epoch - 1]["validation_mae"] < guessing / 2
 
 
 @pytest.mark.parametrize("method", ["regression", "ps-kd", "gated-kd"])

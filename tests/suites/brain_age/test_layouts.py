@@ -123,8 +123,8 @@ def test_ds003592_has_sites_and_an_age_group(openneuro):
     folder, people = openneuro("ds003592")
     table = usable(folder).set_index("subject")
     assert table["site"].value_counts().to_dict() == {"ds003592-1": 238, "ds003592-2": 62}
-    assert len(table) == people["age"].count()
-    assert table["age"].tolist() == people.loc[table.index, "age"].tolist()
+    assert set(people.drop(table.index)["age"]) == {"89+"}
+    assert table["age"].tolist() == people.loc[table.index, "age"].astype(int).tolist()
 
 
 def bids(folder, participants, sessions=("01", "02"), visits=None, name=None):

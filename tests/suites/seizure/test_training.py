@@ -58,7 +58,7 @@ def jobs(plan):
 
 
 def network_of(plan, job, device=CPU):
-    return job.network(load_file(plan.workspace.job(job.id).weights), device)
+    return job.model(load_file(plan.workspace.job(job.id).weights)).network(device)
 
 
 def test_the_teachers_logits_come_from_five_minutes_later_across_files(plan, table, tmp_path):
