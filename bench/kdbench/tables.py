@@ -6,6 +6,7 @@ import itertools
 import math
 import os
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -191,7 +192,8 @@ def parse_times(texts: Sequence[str], where: str) -> list[float | None]:
 
 
 def parse_number(text: str) -> float | None:
-    """With a decimal point or comma. None if it is no finite number."""
+    """With a decimal point or comma, and any spaces between thousands. None if it is not finite."""
+    text = re.sub(r"(?<=\d) (?=\d{3}(?!\d))", "", unicodedata.normalize("NFKC", text))
     try:
         number = float(text.replace(",", "."))
     except ValueError:

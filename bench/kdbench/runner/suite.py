@@ -89,7 +89,7 @@ def load_suite(source: str | Path, settings: Mapping[str, Any] | None = None) ->
 
 
 def suite_from(name: str, values: Mapping[str, Any]) -> Suite:
-    if values.get("format", SUITE_FORMAT) not in range(1, SUITE_FORMAT + 1):
+    if str(values.get("format", SUITE_FORMAT)) not in map(str, range(1, SUITE_FORMAT + 1)):
         raise UserError(
             f"The suite has format {values['format']!r}, and this kdbench reads format "
             f"{SUITE_FORMAT}. Upgrade kdbench."

@@ -68,7 +68,8 @@ def _check_cells(file: Path, frame: pd.DataFrame, task: type[Task]) -> None:
     for name in NAMES:
         refuse(frame[name] == "", f"has no {name}")
         refuse(
-            ~frame[name].map(str.isprintable).astype(bool), f"has a control character in its {name}"
+            frame[name].str.contains(r"[\x00-\x1f\x7f-\x9f]"),
+            f"has a control character in its {name}",
         )
     for name in NUMBERS:
         refuse(frame[name].isna(), f"has no finite number as its {name}")

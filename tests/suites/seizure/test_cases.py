@@ -6,6 +6,7 @@ import pytest
 import kdbench
 from eeg import hollow_edf
 from kdbench.errors import UserError
+from kdbench_suites.seizure.readers.table import read_own_table
 from kdbench_suites.seizure.simulator import CHANNELS
 
 HOURS = "abcdefghij"
@@ -148,3 +149,22 @@ def test_chbmit_without_its_whole_summary_is_left_out(tmp_path):
     (tmp_path / "chb01/chb01-summary.txt").write_text("Data Sampling Rate: 256 Hz\n")
     (tmp_path / "chb01/chb01_01.edf.seizures").touch()
     assert "lacks the seizures of chb01_01.edf" in inspect(tmp_path, None)["status"]
+
+
+@pytest.mark.parametrize(
+    ("times", "seizure"),
+    [
+        ("1 260;40", (1260, 1300)),
+        ("1,2600;40", (1.26, 41.26)),
+        ("12.500;120.250", (12.5, 132.75)),
+        ("1,260;40", None),
+        ("1.260;40,5", None),
+    ],
+)
+def test_thousands_are_never_taken_for_decimals(tmp_path, times, seizure):
+    (tmp_path / "t.csv").write_text(f"path;onset;duration\na.edf;{times}\n")
+    if seizure:
+        assert read_own_table(tmp_path / "t.csv")[0].seizures[0] == pytest.approx(seizure)
+    else:
+        with pytest.raises(UserError, match=r"row 2 .* Write the seconds as 1260, or"):
+            read_own_table(tmp_path / "t.csv")

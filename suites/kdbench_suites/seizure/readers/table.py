@@ -32,6 +32,9 @@ COLUMNS = {
     "start": Column(["recordingstart", "filestart", "start", "starttime", "startdatetime"]),
 }
 SUFFIXES = (".edf", ".bdf", ".vhdr")
+GROUPED = re.compile(r"[1-9]\d?[.,]\d{3}")
+# Only a table that does not separate thousands has these.
+UNGROUPED = re.compile(r"\d{4,}([.,]\d+)?|\d{3}[.,]\d{3}|\d+[.,]\d{4,}")
 
 
 def read_own_table(table: Path) -> list[Entry]:
@@ -40,6 +43,7 @@ def read_own_table(table: Path) -> list[Entry]:
         raise UserError(f"{table} has a header, but no rows.")
     if not {"end", "duration"} & set(rows[0].cells):
         raise UserError(f"{table} needs a column 'end' or 'duration' beside 'onset', in seconds.")
+    _check_separators(table, rows)
     starts = parse_times(
         [row.cells.get("start", "") for row in rows], f"the start column of {table}"
     )
@@ -53,6 +57,20 @@ def read_own_table(table: Path) -> list[Entry]:
     entries = [_entry(table, path, own) for path, own in by_file.items()]
     lists_all = any(not entry.seizures and not entry.doubt for entry in entries)
     return entries + _unlisted(entries, table, lists_all)
+
+
+def _check_separators(table: Path, rows: list[TableRow]) -> None:
+    """1,260 may be twenty-one minutes or a second and a bit, unless another time settles it."""
+    times = [
+        (row, row.cells.get(name, "")) for row in rows for name in ("onset", "end", "duration")
+    ]
+    open_times = [(row, text) for row, text in times if GROUPED.fullmatch(text)]
+    settled = any(UNGROUPED.fullmatch(text) and not GROUPED.fullmatch(text) for _, text in times)
+    for row, text in () if settled else open_times:
+        raise UserError(
+            f"In row {row.number} of {table}, {text} could have a decimal or a thousands separator. "
+            f"Write the seconds as {re.sub('[.,]', '', text)}, or as {text}0."
+        )
 
 
 def _entry(table: Path, path: Path, rows: list[tuple[TableRow, float | None]]) -> Entry:
