@@ -1,15 +1,18 @@
 """A name for a class's code, which changes whenever its outputs may have."""
 
+import hashlib
 import inspect
+import pickle
 import sys
 import sysconfig
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
-import cloudpickle
+import numpy as np
 from pydantic import BaseModel
 
 from kdbench.hashing import digest, file_digest
@@ -74,7 +77,8 @@ class _Walk:
     """The bytecode and values that a class reaches. A notebook's class has no file to read."""
 
     def __init__(self) -> None:
-        self._seen: set[int] = set()
+        # It holds the objects too, so that no id is used again.
+        self._seen: dict[int, Any] = {}
 
     def content(self, value: Any) -> Any:
         if value is None or isinstance(value, bool | int | float | str | bytes):
@@ -92,18 +96,31 @@ class _Walk:
             return self.content([getattr(value, name, None) for name in names])
         if isinstance(value, type | FunctionType | ModuleType):
             return self._definition(value)
-        if hasattr(value, "tolist"):  # The pickle of a tensor holds its address.
-            return digest(repr(value.tolist()))
-        if hasattr(value, "__dict__") and id(value) not in self._seen:
-            self._seen.add(id(value))
-            return self.content([type(value), vars(value)])
-        return self.content(type(value)) if id(value) in self._seen else _pickled(value)
+        if isinstance(value, np.ndarray | np.generic) and value.dtype != object:
+            return [value.shape, hashlib.sha256(value.tobytes()).hexdigest()]
+        if hasattr(value, "detach") and hasattr(value, "numpy"):  # Its pickle holds its address.
+            return self.content(value.detach().cpu().double().numpy())
+        return self._object(value)
+
+    def _object(self, value: Any) -> Any:
+        """What pickle would keep of it, which covers partial functions and bound methods too."""
+        if id(value) in self._seen:
+            return type(value).__name__
+        self._seen[id(value)] = value
+        try:
+            parts = value.__reduce_ex__(4)
+        except (TypeError, pickle.PicklingError):  # A lock or an open file.
+            return type(value).__name__
+        listed = [list(part) if isinstance(part, Iterator) else part for part in parts]
+        return self.content(
+            [listed, getattr(value, "__func__", None), getattr(value, "__wrapped__", None)]
+        )
 
     def _definition(self, value: type | FunctionType | ModuleType) -> Any:
         module = value if isinstance(value, ModuleType) else sys.modules.get(value.__module__)
         if id(value) in self._seen or (module and is_library(module)):
             return value.__name__
-        self._seen.add(id(value))
+        self._seen[id(value)] = value
         if isinstance(value, FunctionType):
             names = sorted(_names(value.__code__) & set(value.__globals__))
             cells = inspect.getclosurevars(value).nonlocals
@@ -114,6 +131,7 @@ class _Walk:
         members = {name: own for name, own in vars(value).items() if not _is_machinery(name, own)}
         if isinstance(value, type) and issubclass(value, BaseModel):
             members |= {name: field.default for name, field in value.model_fields.items()}
+            members |= {name: own.default for name, own in value.__private_attributes__.items()}
         return self.content([members, getattr(value, "__bases__", ())])
 
 
@@ -126,10 +144,3 @@ def _is_machinery(name: str, value: Any) -> bool:
     """What Python, abc and pydantic add to a class or a module."""
     special = name.startswith("__") and not isinstance(value, FunctionType)
     return special or name in ("_abc_impl", "model_config", "model_fields", "model_computed_fields")
-
-
-def _pickled(value: Any) -> str:
-    try:
-        return digest(cloudpickle.dumps(value).hex())
-    except TypeError:  # A lock or an open file.
-        return type(value).__name__

@@ -1,5 +1,6 @@
 """Loading a user's file of methods, backbones or tasks, and pointing at its lines."""
 
+import importlib
 import sys
 import traceback
 from collections.abc import Sequence
@@ -32,6 +33,9 @@ def load_plugins(files: Sequence[Path]) -> list[Any]:
 def explained(error: BaseException) -> str:
     """The error, after the last line of the user's own code that it passed through."""
     message = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+    if getattr(error, "code", None) == "model-field-missing-annotation":
+        message = f"{str(error).partition('. All')[0]}. Is it misspelt? A parameter needs a type, "
+        message += "as in `weight: float = 1`."
     if isinstance(error, SyntaxError):
         return f"{error.filename}, line {error.lineno}: SyntaxError: {error.msg}"
     frames = traceback.extract_tb(error.__traceback__)
@@ -42,13 +46,16 @@ def explained(error: BaseException) -> str:
 def _load(file: Path) -> list[Any]:
     if not file.is_file() or file.suffix != ".py":
         raise UserError(f"The plugin {file} is not a Python file. `kdbench new NAME` writes one.")
-    for name in _helpers.pop(file, []):
-        sys.modules.pop(name, None)
+    # Its own helpers may have been edited, and those of another folder may have the same names.
+    for other in [other for other in _helpers if other == file or other.parent != file.parent]:
+        for name in _helpers.pop(other):
+            sys.modules.pop(name, None)
+    importlib.invalidate_caches()
     module = ModuleType(f"plugin_{file.stem}_{digest(str(file))[:6]}")
     module.__file__, sys.modules[module.__name__] = str(file), module
     source, before = file.read_bytes(), _everything()
     modules_before, writes_bytecode = set(sys.modules), sys.dont_write_bytecode
-    sys.path.append(str(file.parent))
+    sys.path.insert(0, str(file.parent))
     # Cached bytecode can hide an edit made within the same second.
     sys.dont_write_bytecode = True
     try:
@@ -59,7 +66,7 @@ def _load(file: Path) -> list[Any]:
         sys.path.remove(str(file.parent))
         sys.dont_write_bytecode = writes_bytecode
         fresh = [sys.modules[name] for name in sorted(set(sys.modules) - modules_before)]
-        helpers = [own for own in fresh if not is_library(own)]
+        helpers = [own for own in fresh if _lies_in(file.parent, own) and not is_library(own)]
         _helpers[file] = [own.__name__ for own in helpers]
     code = digest([source.hex(), *(file_digest(Path(str(own.__file__))) for own in helpers)])
     for own in (module, *helpers):
@@ -71,6 +78,12 @@ def _load(file: Path) -> list[Any]:
     if not added:
         raise UserError(f"{file} registers nothing. Put @kdbench.register above its class.")
     return added
+
+
+def _lies_in(folder: Path, module: ModuleType) -> bool:
+    """Libraries add stand-ins to `sys.modules`, with made-up files, and an alias of `__main__`."""
+    file = vars(module).get("__file__") if isinstance(module, ModuleType) else None
+    return bool(file) and module.__name__ != "__main__" and Path(str(file)).is_relative_to(folder)
 
 
 def _everything() -> list[Any]:

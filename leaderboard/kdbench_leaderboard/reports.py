@@ -10,6 +10,7 @@ import pandas as pd
 from kdbench.runner.display import duration
 from kdbench.tracking.records import NO_BACKBONE
 from kdbench_leaderboard.duel import OVERALL, Duel
+from kdbench_leaderboard.results import BRING_BACK
 from kdbench_leaderboard.sheets import Cell, Line, Report, Sheet, interval, number, p_value
 from kdbench_leaderboard.standings import TEACHER_NOTE, Standings
 
@@ -59,7 +60,7 @@ def duel_report(duel: Duel) -> Report:
         if key[0] in (duel.method, standings.baseline)
     ]
     notes += dict.fromkeys(f"{r.method} is {r.origin}." for r in rows if r.origin != "trained")
-    report = _report(standings, [Sheet(title, headings, lines, notes)])
+    report = _report(standings, [Sheet(title, headings, lines, notes, sections_are="")])
     return replace(report, conclusion=duel.conclusion)
 
 
@@ -162,6 +163,7 @@ def _grid(standings: Standings) -> Sheet:
     for row in table.to_dict("records"):
         cell = number(row[first.name], first.decimals, row[f"{first.name}_sd"])
         mark = {"better": " *", "worse": " !"}.get(row["verdict"], "")
+        mark += ORIGIN_MARKS.get(row["origin"], "")
         style = "best" if row["rank"] == best[row["backbone"]] else ""
         cells[row["method"], row["backbone"]] = Cell(cell.text + mark, cell.value, style)
     methods, backbones = (table[name].unique() for name in ("method", "backbone"))
@@ -181,7 +183,8 @@ def _breakdown(standings: Standings, column: str) -> Sheet | None:
         return [number(mean, first.decimals, spread) for mean, spread in scores.to_numpy()]
 
     lines = _lines(standings.table.dropna(subset=first.name), cells)
-    title, notes = f"{first.name.upper()} for each {column}", ["± is the SD over seeds."]
+    title = f"{first.name.upper()} for each {column}"
+    notes = ["± is the SD over seeds."] if standings.results.comparison.seeds[1:] else []
     return Sheet(title, ["#", "method", *values], lines, notes, labels=2)
 
 
@@ -199,15 +202,17 @@ def _details(standings: Standings) -> Sheet | None:
 
 def _notes(standings: Standings) -> Iterator[str]:
     table, results, task = standings.table, standings.results, standings.task
-    yield f"± is the SD over {standings.spread_over}s."
-    yield (
-        f"diff. is the mean over {task.group}s of the {task.metrics[0].name.upper()} less that of "
-        f"{standings.baseline}, and p is Wilcoxon's over {task.group}s."
-    )
-    yield (
-        "time is one job's training, with its teacher's. tried counts the versions of the method "
-        "that were scored on this test data."
-    )
+    first = task.metrics[0].name
+    if table[f"{first}_sd"].notna().any():
+        yield f"± is the SD over {standings.spread_over}s."
+    if table["difference"].notna().any():
+        yield (
+            f"diff. is the mean over {task.group}s of the {first.upper()} less that of "
+            f"{standings.baseline}, and p is Wilcoxon's over {task.group}s."
+        )
+    if table["training_seconds"].notna().any():
+        yield "time is one job's training, with its teacher's."
+    yield "tried counts the versions of the method that were scored on this test data."
     if table.loc[table["backbone"] != NO_BACKBONE, "backbone"].nunique() > 1:
         floors = (table["backbone"] == NO_BACKBONE).any() and standings.floors_against
         yield "Rows are tested on their own backbone" + (
@@ -224,3 +229,4 @@ def _notes(standings: Standings) -> Iterator[str]:
     yield from (note for origin, note in ORIGIN_NOTES.items() if origin in set(table["origin"]))
     if results.unlike:
         yield f"Not shown: {results.unlike} run(s) or import(s) with other data, splits or recipe."
+        yield BRING_BACK

@@ -10,12 +10,21 @@ import pandas as pd
 from kdbench.errors import UserError, unknown
 from kdbench.registry import known
 from kdbench.runner.display import say
-from kdbench.tracking.records import CELL, NO_BACKBONE, Comparison, RowRecord, Split, Table
+from kdbench.tracking.records import (
+    CELL,
+    NO_BACKBONE,
+    Comparison,
+    Conditions,
+    RowRecord,
+    Split,
+    Table,
+)
 from kdbench.tracking.store import Store
 from kdbench_leaderboard.imports.matching import Mismatch, Reference
 
 # A row's method and backbone.
 Key = tuple[str, str]
+BRING_BACK = "The latest run sets the table. To bring an earlier one back, give its command again."
 
 
 @dataclass(frozen=True)
@@ -74,7 +83,7 @@ def gather(sources: Sequence[Source], suite: str | None, split: Split) -> list[R
     if not by_suite:
         raise UserError("There are no results yet. Try `kdbench demo` or `kdbench run`.")
     if suite is not None and suite not in by_suite:
-        raise unknown("suite with results", suite, by_suite)
+        raise unknown("suite", suite, by_suite, "The others have no results here.")
     for name, (latest, *_) in list(by_suite.items()):
         if suite is None and len(by_suite) > 1 and latest.comparison.task not in known("task"):
             say(f"Not shown: {name}, whose task needs its --plugin.", "yellow")
@@ -121,7 +130,7 @@ class Gathering:
     @cached_property
     def joined(self) -> tuple[Reference, list[tuple[Source, pd.DataFrame]]]:
         """The samples that an import has to match, and the imports that do, the oldest first."""
-        reference, matched = Reference(self.terms, self._frames), []
+        reference, matched = Reference(self.terms, list(self.rows.values()), self._frames), []
         for source in reversed(self._imports):
             try:
                 comparison, frame = reference.join(source.comparison, source.predictions("test"))
@@ -138,8 +147,12 @@ class Gathering:
             for source, frame in reversed(matched):
                 self._take(source, frame.copy)
         frames = [frame for frame in self._frames if len(frame)] or self._frames
+        # What is said of any row's source is said of the table.
+        givers = [self.terms, *(source.comparison for source, cells in self._taken if cells)]
+        caveat = " ".join(dict.fromkeys(giver.caveat for giver in givers if giver.caveat))
+        labels = {"caveat": caveat, "simulated": any(giver.simulated for giver in givers)}
         return Results(
-            comparison=self.terms,
+            comparison=self.terms.model_copy(update=labels),
             split=self._split,
             rows=self.rows,
             predictions=pd.concat(frames, ignore_index=True),
@@ -154,8 +167,12 @@ class Gathering:
         for row in source.comparison.rows:
             key = row.method, row.backbone
             own = self.rows.setdefault(key, row.model_copy(update={"cells": []}))
-            have = {(cell.fold, cell.seed) for cell in own.cells}
-            for cell in row.cells if own.variant == row.variant else ():
+            have = {(cell.fold, cell.seed): cell.job for cell in own.cells}
+            # Without a version, other predictions for one cell show that it is another.
+            agrees = all(
+                have.get((cell.fold, cell.seed), cell.job) == cell.job for cell in row.cells
+            )
+            for cell in row.cells if own.variant == row.variant and (row.variant or agrees) else ():
                 wanted = cell.fold in self.terms.folds and cell.seed in self.terms.seeds
                 scored = cell.test if self._split == "test" else cell.trained
                 if wanted and scored and (cell.fold, cell.seed) not in have:
@@ -197,10 +214,11 @@ def _versions(
     attempts: dict[Key, dict[tuple[str, int], set[str]]] = defaultdict(lambda: defaultdict(set))
     for comparison in (source.comparison for source in sources):
         for row in comparison.rows if comparison.cohort == terms.cohort else ():
-            recipe = "" if row.backbone == NO_BACKBONE else comparison.conditions.recipe
+            conditions = comparison.conditions if row.variant else Conditions()
+            recipe = "" if row.backbone == NO_BACKBONE else conditions.recipe
             for cell in (cell for cell in row.cells if cell.test):
                 attempts[method(row)][cell.fold, cell.seed].add(cell.job)
-                versions[method(row)].add((row.variant, comparison.conditions.data, recipe))
+                versions[method(row)].add((row.variant, conditions.data, recipe))
     return {
         key: max([row.tried, len(versions[method(row)]), *map(len, attempts[method(row)].values())])
         for key, row in rows.items()

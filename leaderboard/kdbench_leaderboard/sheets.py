@@ -32,6 +32,7 @@ class Sheet:
     notes: Sequence[str] = ()
     # How many of the first columns name a line.
     labels: int = 1
+    sections_are: str = "backbone"
     # The heading that starts a second table, if one is too wide.
     fold_at: str | None = None
 

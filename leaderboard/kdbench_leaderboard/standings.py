@@ -147,7 +147,8 @@ class Standings:
         rival = self.rival(key[1])
         if key not in self.ranked or key[0] == self.baseline or rival is None:
             return None
-        return compare(self.group_scores[key], self.group_scores[rival])
+        found = compare(self.group_scores[key], self.group_scores[rival])
+        return found if found.groups else None
 
     def _judge(self, key: Key, difference: Difference | None, p_holm: float) -> tuple[str, str]:
         """The verdict, and the reason where none could be reached."""
@@ -155,6 +156,9 @@ class Standings:
             return "unclear", self.unranked[key]
         if key[0] == self.baseline:
             return "baseline", ""
+        if self.group_scores[key].isna().all():
+            metric = self.task.metrics[0].name.upper()
+            return "unclear", f"{metric} is not defined for a single {self.task.group}"
         if difference is None:
             return "unclear", f"{self.baseline} has no complete row on this backbone"
         return judge(difference, p_holm, self.task.metrics[0].higher_is_better, self.task.group)

@@ -6,9 +6,11 @@ from pathlib import Path
 import pytest
 
 import kdbench
+from kdbench.api.results import store_of
 from kdbench.fingerprints import fingerprint
+from kdbench.plugins import load_plugins
 from kdbench.runner.steps import Train
-from support import command, in_process, plan_for, run_here, steps_of
+from support import command, in_process, plan_for, run_here, runs_of, steps_of
 
 QUICK = {"training.epochs": 1}
 
@@ -21,7 +23,7 @@ def test_a_new_method_is_short_and_passes_its_checks(tmp_path):
     file = kdbench.new("my-method", folder=tmp_path)
     assert (file.name, len(file.read_text().splitlines()) < 40) == ("my_method.py", True)
     assert "--split validation" in file.read_text()
-    assert kdbench.check(file)["problem"].tolist() == [""] * 6
+    assert kdbench.check(file)["problem"].tolist() == [""] * 7
     for name, cause in (("my-method", "exists"), ("ldl", "built-in"), ("../x", "Use letters")):
         with pytest.raises(kdbench.UserError, match=cause):
             kdbench.new(name, folder=tmp_path)
@@ -47,32 +49,35 @@ def test_an_edit_retrains_only_that_method(brains, tmp_path):
 
 
 CELL = """
-import torch, kdbench
+import functools, torch, kdbench
 SCALE = torch.tensor({scale})
+clip = functools.partial(torch.clamp, max={limit})
 
 def scaled(loss):
-    return SCALE * loss
+    return clip(SCALE * loss)
 
 @kdbench.register
 class Idea(kdbench.DerivedMethod):
     name = "idea"
     power: float = {power}
+    _hidden = {hidden}
 
     def loss(self, step):
         return {{"label": scaled(super().loss(step)["label"]) + {added}}}
 """
+VALUES = {"scale": 1.0, "power": 1, "added": 0, "limit": 9, "hidden": 0}
 
 
-def run_cell(scale=1.0, power=1, added=0):
+def run_cell(**changes):
     """As a notebook does: in __main__, from text that is in no file."""
     scope = {"__name__": "__main__"}
-    exec(compile(CELL.format(scale=scale, power=power, added=added), "<cell>", "exec"), scope)
+    exec(compile(CELL.format(**VALUES | changes), "<cell>", "exec"), scope)
     return scope["Idea"]
 
 
 def test_a_notebooks_class_is_known_by_all_that_it_uses():
-    changes = [{}, {"scale": 2.0}, {"power": 2}, {"added": 1}]
-    assert len({fingerprint(run_cell(**change)) for change in changes}) == 4
+    changes = [{}, *({name: value + 1} for name, value in VALUES.items())]
+    assert len({fingerprint(run_cell(**change)) for change in changes}) == 6
     assert fingerprint(run_cell()) == fingerprint(run_cell())
 
 
@@ -100,6 +105,33 @@ def test_a_notebooks_class_and_a_deleted_plugin_reach_another_process(brains, tm
     assert "1 finished before, 0 to train" in capsys.readouterr().err
 
 
+def test_copied_folders_keep_their_own_helpers(tmp_path):
+    for weight in (1, 2):
+        (folder := tmp_path / str(weight)).mkdir()
+        (folder / "twin.py").write_text(f"WEIGHT = {weight}")
+        file = kdbench.new(f"idea{weight}", folder=folder)
+        file.write_text("import twin\n" + file.read_text().replace("0.5", "twin.WEIGHT"))
+    assert [method().weight for method in load_plugins(sorted(tmp_path.glob("*/idea*")))] == [1, 2]
+
+
+def test_any_term_is_logged_and_no_path_is_shared(brains, tmp_path):
+    file = kdbench.new("mine", folder=tmp_path)
+    text = file.read_text().replace('"distill"', '"kl(a, b) %"')
+    file.write_text(text.replace("    weight:", '    start: str = ""\n    weight:'))
+    settings = QUICK | {"params.mine.start": "/home/ada/w.pt", "methods": "mine"}
+    uri = f"sqlite:///{tmp_path}/team.db"
+    options = {"workspace": tmp_path / "w", "tracking_uri": uri}
+    in_process(
+        kdbench.run, "brain-age-demo", brains, settings=settings, folds=0, plugins=file, **options
+    )
+    runs = repr(runs_of(store_of(**options), "job"))
+    assert "train_loss_kl_a_ b_ _" in runs
+    options["tracking_uri"] = ""
+    kdbench.leaderboard(output=tmp_path / "page.html", **options)
+    for shared in (runs, (tmp_path / "page.html").read_text(), kdbench.export(**options).to_csv()):
+        assert ("PATH/w.pt" in shared, "/home/ada" in shared) == (True, False)
+
+
 def test_an_entry_point_loads_a_method(tmp_path, monkeypatch):
     kdbench.new("packaged", folder=tmp_path)
     info = tmp_path / "packaged-1.dist-info"
@@ -121,7 +153,9 @@ def test_the_docs_third_task(tmp_path):
     assert (board["auc"] > 0.97).all()
     assert (board["n"] == 569).all()
     assert board["difference_low"].count() == 2
-    kdbench.leaderboard(output=tmp_path / "page.html", **options)
+    # In a new process, where the plugin is the first to import torch.
+    words = ["--plugin", "tumours.py", "--workspace", "w", "--output", "page.html"]
+    assert command("leaderboard", *words, cwd=tmp_path).returncode == 0
     assert "ROC curves" in (tmp_path / "page.html").read_text()
 
 
@@ -149,6 +183,10 @@ LABEL = "return {'label': step.label_loss()"
         ("return step.label_loss()", "shapes", "line 11: .*named tensors"),
         (LABEL + " + (0 * step.label_loss()).sqrt()}", "finite gradients", "not finite"),
         (LABEL + " * 0}", "finite gradients", "No gradient reaches"),
+        (LABEL + ", 'kd': step.label_loss().detach()}", "finite gradients", "'kd' has no gradient"),
+        ("return {'a': step.student.maps[0]}", "shapes", "set uses_maps = True"),
+        (LABEL + "}\n    def observes(self): ...", "names", r"Did you mean observe\(\)"),
+        (LABEL + "}\n    space = {'bass': [1]}", "names", "Did you mean 'base'"),
         (LABEL + " * -1}", "learns", "line 11: Its error on easy data"),
         (LABEL + " * (1 + random.random())}", "repeats", "Two runs with one seed differ"),
         (
@@ -172,6 +210,10 @@ def test_check_finds_the_fault(tmp_path, body, check, message):
     [
         ("import kdbench\nclass (:", r"bad\.py, line 2: SyntaxError"),
         ("import kdbench\n\nimport nowhere", r"bad\.py, line 3: ModuleNotFoundError"),
+        (
+            FAULTY.replace("    name", "    use_maps = True\n    name"),
+            "use_maps = True`. Is it misspelt",
+        ),
         ("import kdbench", "registers nothing"),
         (FAULTY.replace("faulty", "ldl"), r"line 4: There is a built-in method 'ldl'"),
     ],

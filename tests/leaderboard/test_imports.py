@@ -80,6 +80,15 @@ def test_the_same_numbers_on_other_samples_are_a_new_import(workspace, suite, bo
     assert board().loc["regression", "mae"] < 2
 
 
+def test_two_versions_never_make_one_row(workspace, suite, board):
+    bring(ages({"regression": 6, "mine": 9}), workspace, suite)
+    bring(ages({"mine": 1}).query("fold == '0'").assign(caveat="It peeked."), workspace, suite)
+    assert board().loc["mine", ["note", "caveat"]].tolist() == [
+        "incomplete: 3 of 9 folds × seeds",
+        "It peeked.",
+    ]
+
+
 def test_files_of_single_seeds_and_folds_add_up(workspace, suite, board):
     whole = ages({"regression": 6, "mine": 5}, seeds=[0, 1])
     bring(whole, workspace, f"{suite}-whole")
@@ -177,7 +186,7 @@ def test_my_method_against_a_colleagues_baselines(colleague, brains, tmp_path, i
     assert origins[["ridge", "foreign"]].tolist() == ["imported", "imported, unverified"]
 
     train(brains, mine, "ridge", epochs=2)
-    assert kdbench.leaderboard(workspace=mine)["method"].tolist() == ["ridge", "foreign"]
+    assert kdbench.leaderboard(workspace=mine)["method"].tolist() == ["ridge"]
     with pytest.raises(UserError, match="trained with another recipe"):
         kdbench.import_predictions(export, "brain-age", workspace=mine)
 

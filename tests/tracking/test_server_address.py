@@ -6,6 +6,7 @@ from kdbench.tracking.server import Server, Unreachable
 @pytest.mark.parametrize(
     "uri",
     [
+        "ada:s3cret@127.0.0.1:1",
         "http://ada:s3cret@127.0.0.1:1",
         "https://s3cret@127.0.0.1:1/mlflow",
         "postgresql://ada:s3cret@p%40ss@127.0.0.1:1/runs",

@@ -21,7 +21,7 @@ from kdbench.tracking.records import Split
 from kdbench.tracking.server import Server, Unreachable
 from kdbench.tracking.store import Store
 from kdbench_leaderboard.export import exported
-from kdbench_leaderboard.results import Results, Source, gather, sources_in
+from kdbench_leaderboard.results import BRING_BACK, Results, Source, gather, sources_in
 
 if TYPE_CHECKING:
     from kdbench_leaderboard.publication import Publication
@@ -122,7 +122,7 @@ def import_predictions(
             space.store(comparison, {"predictions": table})
             space.request(comparison)
             for origin, count in Counter(row.origin for row in comparison.rows).items():
-                say(f"{comparison.suite}: {count} row(s) {origin}.")
+                say(f"{comparison.suite}: {count} row(s) {origin}, as comparison {comparison.id}.")
             for remark in remarks:
                 say(remark, "yellow")
     store_of(workspace, tracking_uri)
@@ -209,4 +209,5 @@ def _having(found: list[Results], method: str | None) -> list[Results]:
         return found
     if own := [results for results in found if any(key[0] == method for key in results.rows)]:
         return own
-    raise unknown("method with results", method, {key[0] for one in found for key in one.rows})
+    hint = BRING_BACK if any(results.unlike for results in found) else ""
+    raise unknown("row", method, {key[0] for one in found for key in one.rows}, hint)

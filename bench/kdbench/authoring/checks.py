@@ -1,6 +1,7 @@
 """Testing a plugin's methods, backbones and tasks in seconds."""
 
 import copy
+import difflib
 import inspect
 import tempfile
 from collections.abc import Callable, Iterator
@@ -14,12 +15,13 @@ from torch import Tensor
 
 from kdbench.authoring.toys import ToyBackbone, ToyData
 from kdbench.backbones.base import Backbone
-from kdbench.errors import UserError
+from kdbench.errors import UserError, unknown
 from kdbench.methods.base import CodingMethod, DerivedMethod, Floor, Method, Step
 from kdbench.metrics import MAE
 from kdbench.plugins import explained, load_plugins
 from kdbench.registry import known, lookup
 from kdbench.runner.preparation import Preparation
+from kdbench.runner.rows import OWN_TRAINING
 from kdbench.runner.suite import suite_from
 from kdbench.runner.task import Task
 from kdbench.training.batches import Stream
@@ -32,6 +34,7 @@ RECIPE = Recipe(epochs=20, batch_size=8, learning_rate=3e-3, warmup_epochs=0, de
 SHORT = RECIPE.model_copy(update={"epochs": 3})
 # Of the error of always predicting the mean.
 LEARNT = 0.7
+Loss = Callable[[Step], dict[str, Tensor]]
 
 
 @dataclass(frozen=True)
@@ -109,6 +112,7 @@ class Toys:
 class MethodChecks(Toys):
     def checks(self) -> dict[str, Callable[[], object]]:
         return {
+            "names": self.names,
             "shapes": lambda: self.trainer(SHORT).train_epoch(1),
             "finite gradients": self.gradients,
             "learns": self.learns,
@@ -138,8 +142,27 @@ class MethodChecks(Toys):
             training, self.train, self.validation, Live(self.teacher) if self.teacher else None
         )
 
+    def names(self) -> None:
+        hooks = [
+            name for name in vars(Method) if callable(getattr(Method, name)) and name[0] != "_"
+        ]
+        for name in (name for name in vars(self.component) if name not in hooks and name[0] != "_"):
+            for hook in difflib.get_close_matches(name, hooks, cutoff=0.8):
+                if hook not in vars(self.component):
+                    raise Failed(f"It has {name}(), which nothing calls. Did you mean {hook}()?")
+        fields = [*self.component.model_fields, *OWN_TRAINING]
+        for name in set(self.component.space) - set(fields):
+            raise unknown("parameter in its space", name, fields)
+
     def gradients(self) -> None:
-        trainer, seen = self.trainer(SHORT), list[Tensor]()
+        def attached(step: Step, loss: Loss) -> dict[str, Tensor]:
+            terms = loss(step)
+            named.update(terms)
+            used.update(name for name, term in terms.items() if term.requires_grad)
+            return terms
+
+        named, used = set[str](), set[str]()
+        trainer, seen = self._watched(attached), list[Tensor]()
         for parameter in trainer.network.parameters():
             if parameter.requires_grad:
                 parameter.register_hook(lambda gradient: seen.append(gradient.abs().max()))
@@ -152,6 +175,8 @@ class MethodChecks(Toys):
             )
         if not torch.stack(seen).any():
             raise Failed("No gradient reaches the network. Is the student's output detached?")
+        for name in sorted(named - used):
+            raise Failed(f"Its term '{name}' has no gradient. Return values to log from observe().")
 
     def learns(self) -> None:
         history = self.trainer(RECIPE).run(self.folder / "learns.pt").history
@@ -171,22 +196,27 @@ class MethodChecks(Toys):
     def frozen(self) -> None:
         if self.teacher is None:
             return
-        before, trainer = copy.deepcopy(self.teacher.state_dict()), self.trainer(SHORT)
-        method = trainer.training.method
+        before = copy.deepcopy(self.teacher.state_dict())
 
-        def watched(step: Step) -> dict[str, Tensor]:
+        def untouched(step: Step, loss: Loss) -> dict[str, Tensor]:
             given = [step.teacher.logits, step.teacher.features, *step.teacher.maps]
-            kept, terms = [tensor.clone() for tensor in given], type(method).loss(method, step)
+            kept, terms = [tensor.clone() for tensor in given], loss(step)
             if not all(map(torch.equal, given, kept)):
                 raise Failed("It changes the teacher's outputs in place. Work on a copy.")
             return terms
 
-        vars(method)["loss"] = watched
-        trainer.train_epoch(1)
+        self._watched(untouched).train_epoch(1)
         if not all(
             torch.equal(before[name], now) for name, now in self.teacher.state_dict().items()
         ):
             raise Failed("The teacher's weights have changed.")
+
+    def _watched(self, watcher: Callable[[Step, Loss], dict[str, Tensor]]) -> Trainer:
+        trainer = self.trainer(SHORT)
+        method = trainer.training.method
+        loss = method.loss
+        vars(method)["loss"] = lambda step: watcher(step, loss)
+        return trainer
 
     def _curves(self, name: str) -> list[dict[str, float]]:
         return self.trainer(SHORT).run(self.folder / f"{name}.pt").history

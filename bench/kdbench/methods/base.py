@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 from torch import Tensor, nn
 
@@ -22,6 +22,17 @@ if TYPE_CHECKING:
 NOT_GIVEN: Any = None
 
 
+class NoMaps(Sequence[Tensor]):
+    def __getitem__(self, index: Any) -> NoReturn:
+        raise TypeError("For feature maps, set uses_maps = True in the method.")
+
+    def __len__(self) -> int:
+        return len(self[:])
+
+
+NO_MAPS = NoMaps()
+
+
 @dataclass(frozen=True)
 class Output:
     """What a network makes of a batch: (batch, coding width) and (batch, features)."""
@@ -29,7 +40,7 @@ class Output:
     logits: Tensor
     features: Tensor
     # For a method that `uses_maps`: the output of each of the backbone's stages, in their order.
-    maps: Sequence[Tensor] = field(default=(), kw_only=True)
+    maps: Sequence[Tensor] = field(default=NO_MAPS, kw_only=True)
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from kdbench.runner.rows import Row, floor_of, row_of
 from kdbench.runner.steps import ready_device
 from kdbench.runner.suite import Suite, suite_from
 from kdbench.runner.workspace import JobFiles, Workspace
-from kdbench.tracking.records import NO_BACKBONE, REQUESTED_FILE, Conditions, Versioned
+from kdbench.tracking.records import NO_BACKBONE, REQUESTED_FILE, Comparison, Conditions, Versioned
 from kdbench.training.batches import Batches
 
 MODELS, SEEN = "local/models.json", "local/seen.parquet"
@@ -37,6 +37,8 @@ class StoredModel(Versioned):
     input_shape: tuple[int, ...]
     # Its row's content, to tell whether today's code is what trained it.
     content: str
+    # As in its comparison. It is the same for all folds, however they were tuned.
+    variant: str
     # The name, backbone and parameters of each row that it was built from.
     lineage: list[tuple[str, str, dict[str, Any]]]
 
@@ -79,7 +81,9 @@ class Trained:
         return ready_device(ANY_DEVICE, self.model.recipe.threads)
 
 
-def store_models(plan: Plan, folder: Path) -> None:
+def store_models(plan: Plan, comparison: Comparison) -> None:
+    folder = plan.workspace.comparisons / comparison.id
+    variants = {(row.method, row.backbone): row.variant for row in comparison.rows}
     cells = {cell.job.id + cell.row.name: cell for cell in plan.cells if not cell.row.view}
     stored = StoredModels(
         suite=plan.suite.name,
@@ -94,6 +98,7 @@ def store_models(plan: Plan, folder: Path) -> None:
                 job=cell.job.id,
                 input_shape=cell.job.train.input_shape,
                 content=digest(cell.job.row.content),
+                variant=variants[cell.row.key],
                 lineage=[(*row.key, row.params) for row in cell.job.row.lineage],
             )
             for cell in cells.values()
@@ -126,12 +131,10 @@ def apply(
     runs = _runs_with(workspace, method, backbone, suite_name)
     latest = runs[0][1]
     suite, trained = suite_from(latest.suite, latest.file), {}
-    versions: dict[str, str] = {}
     for folder, run in (found for found in runs if found[1].conditions == latest.conditions):
         seen = pd.read_parquet(folder / SEEN)
         for stored in run.models:
-            version = digest([stored.content, stored.lineage])
-            if versions.setdefault(stored.fold, version) == version and stored.job not in trained:
+            if stored.variant == latest.models[0].variant and stored.job not in trained:
                 trained[stored.job] = _loaded(suite, stored, seen, workspace.job(stored.job))
     preparation = Preparation(workspace.prepared(suite.task.name))
     table = suite.task.apply(inputs, list(trained.values()), asked, preparation)

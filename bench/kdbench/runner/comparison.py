@@ -35,7 +35,7 @@ def write_comparison(plan: Plan, trials: Trials) -> None:
             "curves": writer.curves(),
             "trials": _trials(trials),
         }
-        store_models(plan, plan.workspace.comparisons / comparison.id)
+        store_models(plan, comparison)
         plan.workspace.store(comparison, tables)
     plan.workspace.request(comparison)
 

@@ -137,8 +137,10 @@ class Publisher:
             task=study.task,
             name=f"search of {label}",
             simulated=study.simulated,
-            params=privacy.params(study.params)
-            | {f"space.{name}": found for name, found in study.model_dump()["space"].items()},
+            params=privacy.params(
+                study.params
+                | {f"space.{name}": found for name, found in study.model_dump()["space"].items()}
+            ),
             tags={"suite": study.suite},
             scores={"trials": len(ended), f"best_validation_{metric}": best},
             started=min(trial.ended - trial.seconds for trial in ended.values()),
@@ -155,7 +157,9 @@ class Publisher:
                 task=study.task,
                 name=f"{label}, trial {number}",
                 simulated=study.simulated,
-                params={"trial": number} | {f"params.{k}": v for k, v in trial.params.items()},
+                params=privacy.params(
+                    {"trial": number} | {f"params.{k}": v for k, v in trial.params.items()}
+                ),
                 tags={"suite": study.suite, "state": trial.state, "job": trial.job},
                 curves=dict(enumerate(history, start=1)),
                 scores={}

@@ -11,6 +11,7 @@ from kdbench.errors import UserError
 from kdbench.plugins import load_plugins
 from kdbench.runner.suite import Suite, is_suite_file, load_suite
 from kdbench.settings import as_list
+from kdbench.tracking.privacy import without_paths
 from kdbench.tracking.records import Split
 
 # Keys of a suite that have an option of their own.
@@ -28,7 +29,7 @@ class Request:
     plugins: tuple[Path, ...] = ()
 
     def load(self) -> Suite:
-        """The plugins' methods and backbones join the suite's, unless others are asked for."""
+        """The plugins' methods join the suite's, or if they have none, their backbones."""
         added = load_plugins(self.plugins)
         suite = load_suite(self.suite, self.settings)
         if suite.task.reads_files and not self.data:
@@ -37,7 +38,8 @@ class Request:
             if not path.exists():
                 raise UserError(f"The data path {path} does not exist.")
         lists = {}
-        for key in {"methods", "backbones"} - set(self.settings):
+        joining = "methods" if any(one.kind == "method" for one in added) else "backbones"
+        for key in {joining} - set(self.settings):
             own = [one for one in added if f"{one.kind}s" == key]
             suited = [one for one in own if set(one.needs) <= set(suite.task.traits)]
             # If none suits the task, the reason is given when the rows are made.
@@ -61,6 +63,8 @@ class Request:
         for key, value in {**own, "folds": self.folds, **narrowed}.items():
             if _is_slurm(key) or {key, key.removesuffix("s")} & set(hidden or ()):
                 continue
+            if hidden is not None:
+                value = without_paths(_without(hidden, key, value))
             if key not in (*SELECTIONS, "folds"):
                 words += ["--set", f"{key}={_as_toml(value)}"]
             elif items := as_list(value):
@@ -72,6 +76,15 @@ class Request:
     @property
     def mentions_slurm(self) -> bool:
         return any(map(_is_slurm, self.settings))
+
+
+def _without(hidden: Sequence[str], key: str, value: Any) -> Any:
+    """A whole table may be set at once, and a `tuned` one is keyed by the folds' names."""
+    if not isinstance(value, Mapping):
+        return value
+    if key.partition(".")[0] == "tuned" and "fold" in hidden:
+        return {}
+    return {name: item for name, item in value.items() if f"{key}.{name}" not in hidden}
 
 
 def _is_slurm(key: str) -> bool:

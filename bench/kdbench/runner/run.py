@@ -85,6 +85,8 @@ class Coordinator:
             raise JobsFailed(self._failures)
         if output:
             write_suite(plan, tuner.winners, output)
+            only = f", with --folds {','.join(tuner.winners)}" if self._request.folds else ""
+            say(f"Wrote {output}. Give it to `kdbench run`{only}.")
         return winners_table(plan, tuner)
 
     def plan(self) -> Plan:

@@ -1,8 +1,10 @@
 """What takes the place of people's names and local paths outside the workspace."""
 
 import hmac
+import json
 import re
 from collections.abc import Iterable, Mapping
+from pathlib import PurePath, PureWindowsPath
 from typing import Any
 
 import pandas as pd
@@ -11,6 +13,7 @@ from pydantic import BaseModel, ConfigDict
 from kdbench.hashing import digest
 
 PSEUDONYM_DIGITS = 12
+ABSOLUTE_PATH = re.compile(r"(~\w*|[a-zA-Z]:|file:)?[/\\]")
 PSEUDONYM = re.compile(rf"p-[0-9a-f]{{{PSEUDONYM_DIGITS}}}")
 
 
@@ -22,6 +25,17 @@ def cohort_secret(tested: Iterable[pd.DataFrame]) -> str:
         for sample, target in samples[["sample", "target"]].itertuples(index=False)
     }
     return digest(["secret", sorted(pairs)])
+
+
+def without_paths(value: Any) -> Any:
+    """A parameter may name a file, such as pretrained weights. Only the file's name stays."""
+    if isinstance(value, Mapping):
+        return {key: without_paths(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [without_paths(item) for item in value]
+    if isinstance(value, str | PurePath) and ABSOLUTE_PATH.match(str(value)):
+        return f"PATH/{PureWindowsPath(value).name}"
+    return value
 
 
 class Privacy(BaseModel):
@@ -54,7 +68,7 @@ class Privacy(BaseModel):
     def params(self, params: Mapping[str, Any]) -> dict[str, Any]:
         return {
             key: self.value(key, str(value)) if key in self.identifying else value
-            for key, value in params.items()
+            for key, value in (without_paths(params) if self.secret else params).items()
         }
 
     def frame(self, frame: pd.DataFrame) -> pd.DataFrame:
@@ -66,4 +80,8 @@ class Privacy(BaseModel):
             .astype(str)
             for column in columns
         }
+        if "params" in frame and self.secret:
+            renamed["params"] = [
+                json.dumps(without_paths(json.loads(own))) for own in frame["params"]
+            ]
         return frame.assign(**renamed).sort_values(columns, kind="stable", ignore_index=True)

@@ -163,6 +163,7 @@ class Comparison(Versioned):
         privacy, content = self.privacy, self.model_dump(exclude={"privacy"})
         content["folds"] = sorted(privacy.value("fold", name) for name in self.folds)
         for row in content["rows"]:
+            row["params"] = privacy.params(row["params"])
             row["cells"] = [privacy.params(cell) for cell in row["cells"]]
             row["cells"].sort(key=lambda cell: (cell["fold"], cell["seed"]))
         return Comparison.model_validate(content | {"command": privacy.command or self.command})

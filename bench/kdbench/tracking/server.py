@@ -16,7 +16,7 @@ IMPATIENT = {
     "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
 }
-CREDENTIALS = re.compile(r"(?<=://).*@")
+CREDENTIALS = re.compile(r"(?:(?<=://)|^(?!.*://)).*@")
 
 
 class Unreachable(UserError):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 Kind = Literal["job", "comparison", "study", "trial"]
 TAG = "kdbench."
+LONGEST_KEY = 250
 STAMP = f"{TAG}stamp"
 
 
@@ -101,11 +103,12 @@ class Store:
         published = self.find(kind, key) or self._create(kind, key, run)
         # With the same timestamp, a value that is logged again is not duplicated.
         metrics = [
-            Metric(name, value, ended, epoch)
+            Metric(_key(name), value, ended, epoch)
             for epoch, values in run.curves.items()
             for name, value in values.items()
         ]
-        params, scores, scored = run.params, run.scores, ended
+        params = {_key(name): value for name, value in run.params.items()}
+        scores, scored = {_key(name): value for name, value in run.scores.items()}, ended
         if published.stamp:
             # Parameters cannot change, and the latest value of a metric is the one that counts.
             logged = self.client.get_run(published.run_id).data.metrics
@@ -195,3 +198,8 @@ class Store:
                 found.experiment_id if found else self.client.create_experiment(task, location)
             )
         return self._experiments[task]
+
+
+def _key(name: str) -> str:
+    """MLflow refuses most punctuation, which a user's loss term or metric may have."""
+    return re.sub(r"[^\w\-. ]", "_", name)[:LONGEST_KEY]

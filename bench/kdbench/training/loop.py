@@ -186,7 +186,8 @@ class Trainer:
         self.scaler.step(self.optimiser)
         self.scaler.update()
         self.optimiser.zero_grad()
-        student, maps = step.student, [one.detach() for one in step.student.maps]
+        student = step.student
+        maps = [one.detach() for one in student.maps] if method.uses_maps else student.maps
         seen = Output(student.logits.detach(), student.features.detach(), maps=maps)
         with torch.no_grad():
             return {

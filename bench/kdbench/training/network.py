@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from kdbench.backbones.base import Backbone
-from kdbench.methods.base import Output
+from kdbench.methods.base import NO_MAPS, Output
 from kdbench.methods.codings import Coding
 
 MEMORY_FORMATS = {4: torch.channels_last, 5: torch.channels_last_3d}
@@ -65,7 +65,9 @@ class Network(nn.Module):
             )
         # The head stays in float32: bfloat16 would round a prediction to a part in 256.
         features = features.float()
-        return Output(self.head(features), features, maps=[one.float() for one in found])
+        return Output(
+            self.head(features), features, maps=[one.float() for one in found] if maps else NO_MAPS
+        )
 
     @torch.no_grad()
     def outputs(self, batches: Iterable[Tensor]) -> Output:

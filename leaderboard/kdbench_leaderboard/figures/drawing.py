@@ -29,6 +29,7 @@ STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlesize": 9,
+    "axes.titlelocation": "left",
     "font.size": 8.5,
     "legend.frameon": False,
     "legend.fontsize": 7.5,

@@ -105,9 +105,7 @@ def risk_timelines(standings: Standings) -> Figure:
         before = hours[own["target"] == 1]
         dots += axes.plot(before, np.full(len(before), 1.07), "s", color=ORANGE, **style)
         labels = [*(key[0] for key in timed), "an event follows"]
-        legend(
-            axes, dots, labels, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, markerscale=3
-        )
+        legend(axes, dots, labels, loc="lower right", bbox_to_anchor=(1, 1), ncols=3, markerscale=3)
         axes.set(xlabel="hours from the first recording", ylabel="forecast risk")
 
     values = sorted(standings.tested[unit].unique()) if timed else []

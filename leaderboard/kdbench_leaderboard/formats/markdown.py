@@ -35,7 +35,7 @@ def _rows(sheet: Sheet) -> Iterator[list[str]]:
         column = [section] if any(sheet.sections) else []
         return cells[: sheet.labels] + column + cells[sheet.labels :]
 
-    yield with_section([_escaped(heading) for heading in sheet.headings], "")
+    yield with_section([_escaped(heading) for heading in sheet.headings], sheet.sections_are)
     aligned = ["---" if at < sheet.labels else "--:" for at in range(len(sheet.headings))]
     yield with_section(aligned, "---")
     for section, lines in sheet.sections.items():

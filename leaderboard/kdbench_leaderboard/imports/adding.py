@@ -41,8 +41,10 @@ def comparisons_of(
                 f"The import does not match the results of {suite}: {cause}. Nothing was imported. "
                 "To keep it as a table of its own, give it another name with --suite."
             ) from None
+        others = ", ".join(sorted({source.comparison.suite for source in sources}))
+        alone = [f"It is a new table. Those here are: {others}."] if others else []
         found.append(
-            (comparison, table, list(_remarks(comparison, gathering)) if gathering else [])
+            (comparison, table, list(_remarks(comparison, gathering)) if gathering else alone)
         )
     return found
 
@@ -79,7 +81,8 @@ def _describe(
         simulated=stated["simulated"].casefold() in ("true", "1"),
         protocol=stated["protocol"] or "protocol not stated",
         caveat=stated["caveat"] or (SPLIT_PERSON.format(task.group) if split_person else ""),
-        conditions=Conditions(**hashes),
+        # Without hashes it belongs to the table that it joins, and not to a later one.
+        conditions=terms.conditions if terms and not any(hashes.values()) else Conditions(**hashes),
         budget=stated["budget"] or "tuning not stated",
         split="test",
         folds=folds,

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from kdbench.errors import UserError
-from kdbench.tracking.records import Comparison, Conditions
+from kdbench.tracking.records import Comparison, Conditions, RowRecord
 
 # Other frameworks keep targets in 32 bits.
 TARGET_TOLERANCE = 1e-3
@@ -24,43 +24,50 @@ def described(predictions: pd.DataFrame) -> pd.DataFrame:
     return samples.drop(columns=JOB_COLUMNS, errors="ignore").astype({"fold": str, "sample": str})
 
 
-class Reference:
-    """A table's terms and samples. Where no run has set them, each import adds its own."""
+def _by_view(predictions: pd.DataFrame, rows: Iterable[RowRecord]) -> dict[str, pd.DataFrame]:
+    views = predictions["method"].map({row.method: row.view for row in rows})
+    return dict(list(predictions.groupby(views)))
 
-    def __init__(self, terms: Comparison, predictions: Sequence[pd.DataFrame]) -> None:
+
+class Reference:
+    """A table's terms and samples. Where no run has set them, each import adds its own.
+
+    A teacher's view has samples of its own, so each view is matched by itself.
+    """
+
+    def __init__(
+        self, terms: Comparison, rows: Sequence[RowRecord], predictions: Sequence[pd.DataFrame]
+    ) -> None:
         self.terms = terms
-        self._samples = described(pd.concat(map(described, predictions))) if predictions else None
+        pieces = [piece for frame in predictions for piece in _by_view(frame, rows).items()]
+        self._samples = {
+            view: described(pd.concat(described(own) for name, own in pieces if name == view))
+            for view, _ in pieces
+        }
 
     def join(self, other: Comparison, frame: pd.DataFrame) -> tuple[Comparison, pd.DataFrame]:
         """The import under the table's own names, less any folds that the table does not have."""
         self._check_conditions(other)
-        theirs = described(frame)
-        ours = theirs if self._samples is None else self._samples
-        names = {column: self._names(column, ours, theirs, other) for column in ("sample", "fold")}
-        renamed = theirs.assign(
-            **{column: theirs[column].map(own) for column, own in names.items()}
-        )
-        further = ~renamed["fold"].isin(ours["fold"])
-        _check_samples(ours, renamed, further, self.terms.imported)
-        self._samples = ours
+        columns = {"sample", "fold", *other.privacy.identifying} & set(frame)
+        names = {column: self._names(column, frame[column], other) for column in columns}
+        frame = frame.assign(**{column: frame[column].map(own) for column, own in names.items()})
+        samples, joined = dict(self._samples), []
+        for view, own in _by_view(frame, other.rows).items():
+            theirs = described(own)
+            ours = samples.setdefault(view, theirs)
+            further = ~theirs["fold"].isin(ours["fold"])
+            _check_samples(ours, theirs, further, self.terms.imported)
+            if self.terms.imported:
+                samples[view] = pd.concat([ours, theirs[further]], ignore_index=True)
+            kept = own[own.columns.intersection([*JOB_COLUMNS, "fold", "sample"])]
+            joined.append(kept.merge(samples[view], on=["fold", "sample"]))
+        self._samples = samples
         if self.terms.imported:
-            self._samples = pd.concat([ours, renamed[further]], ignore_index=True)
             self._widen(other, names["fold"].values())
-        keys = {column: frame[column].map(own).astype(str) for column, own in names.items()}
-        own = frame[frame.columns.intersection(JOB_COLUMNS)].assign(**keys)
-        rows = [
-            row.model_copy(
-                update={
-                    "cells": [
-                        cell.model_copy(update={"fold": names["fold"][cell.fold]})
-                        for cell in row.cells
-                    ]
-                }
-            )
-            for row in other.rows
-        ]
-        joined = own.merge(self._samples, on=["fold", "sample"])
-        return other.model_copy(update={"rows": rows}), joined
+        content = other.model_dump()
+        for cell in (cell for row in content["rows"] for cell in row["cells"]):
+            cell["fold"] = names["fold"][cell["fold"]]
+        return Comparison.model_validate(content), pd.concat(joined, ignore_index=True)
 
     def _check_conditions(self, other: Comparison) -> None:
         if other.task != self.terms.task:
@@ -70,15 +77,14 @@ class Reference:
             budgets = "" if other.budget == self.terms.budget else f" (it had {other.budget})"
             raise Mismatch(f"it was trained with another {' and '.join(unlike)}{budgets}")
 
-    def _names(
-        self, column: str, ours: pd.DataFrame, theirs: pd.DataFrame, other: Comparison
-    ) -> dict[str, str]:
+    def _names(self, column: str, theirs: pd.Series, other: Comparison) -> dict[str, str]:
         """Ours for each of their names. Either side may have pseudonyms."""
-        known = {self.terms.privacy.value(column, name): name for name in ours[column].unique()}
-        known |= {name: name for name in known.values()}
+        ours = {name for own in self._samples.values() for name in own.get(column, ())}
+        known = {self.terms.privacy.value(column, name): name for name in ours}
+        known |= {name: name for name in ours}
         return {
             name: known.get(name) or known.get(other.privacy.value(column, name), name)
-            for name in theirs[column].unique()
+            for name in theirs.unique()
         }
 
     def _widen(self, other: Comparison, folds: Iterable[str]) -> None:
@@ -86,8 +92,6 @@ class Reference:
         widened = {
             "folds": sorted({*terms.folds, *folds}),
             "seeds": sorted({*terms.seeds, *other.seeds}),
-            "simulated": terms.simulated or other.simulated,
-            "caveat": terms.caveat or other.caveat,
         }
         if terms.conditions == Conditions():
             widened |= {key: getattr(other, key) for key in ("conditions", "protocol", "budget")}

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from kdbench.errors import UserError
+from kdbench.registry import known
+from kdbench.runner.display import say
 from kdbench.runner.task import Task
 from kdbench.spreadsheet import unguarded
 from kdbench.tables import Column, parse_number, read_large_table
@@ -45,6 +47,9 @@ def read_predictions(file: Path, task: type[Task], suite: str | None) -> pd.Data
     frame["seed"] = frame["seed"].astype(int)
     # A spreadsheet or pandas may have saved fold 1 as 1.0.
     frame["fold"] = frame["fold"].map(lambda fold: re.sub(r"^(\d+)[.,]0+$", r"\1", fold))
+    if "view" not in frame:
+        views = {name: getattr(method, "view", "") for name, method in known("method").items()}
+        frame["view"] = frame["method"].map(lambda name: views.get(name, "")).astype("category")
     _check_jobs(file, frame)
     return frame
 
@@ -57,6 +62,11 @@ def _of_task(file: Path, frame: pd.DataFrame, task: type[Task]) -> pd.DataFrame:
     own = frame[frame["task"].isin([task.name, ""])]
     if own.empty:
         raise UserError(f"{file} holds predictions of {frame['task'].iloc[0]}, not of {task.name}.")
+    if len(own) < len(frame):
+        say(
+            f"Left out {len(frame) - len(own)} rows of other tasks. Import each by itself.",
+            "yellow",
+        )
     return own
 
 
@@ -95,7 +105,6 @@ def _check_jobs(file: Path, frame: pd.DataFrame) -> None:
             f"Row {twice.idxmax()} of {file} predicts {frame['sample'][twice.idxmax()]} a second "
             "time for one method, backbone, fold and seed."
         )
-    frame = frame.assign(view=frame.get("view", ""))
     samples = frame.groupby(["suite", "view", "fold", "sample"], observed=True)
     first = samples[["target", "group"]].transform("first")
     differs = np.abs(frame["target"] - first["target"]) > TARGET_TOLERANCE

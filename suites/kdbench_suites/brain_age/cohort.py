@@ -4,7 +4,10 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from kdbench.errors import UnusableFile, UserError
 from kdbench.runner.task import OK
@@ -43,17 +46,26 @@ def checked_cohort(entries: Sequence[Entry], data: Data) -> pd.DataFrame:
     cohort["subject"] = cohort["person"].mask(namesakes, cohort["scope"] + "/" + cohort["person"])
     for name in ("subject", "dataset", "site", "fold"):
         cohort[name] = cohort[name].groupby(cohort[name].str.casefold()).transform("min")
+    cohort["subject"] = _joined(cohort["subject"], cohort["family"].replace("", None))
     return cohort
+
+
+def _joined(subjects: pd.Series, links: pd.Series) -> pd.Series:
+    """Subjects that share a link, however indirectly, get the first of their names."""
+    people, ties = subjects.factorize()[0], links.factorize()[0]
+    linked, size = ties >= 0, 2 * len(subjects)
+    edges = people[linked], len(subjects) + ties[linked]
+    graph = coo_array((np.ones(linked.sum()), edges), shape=(size, size))
+    return subjects.groupby(connected_components(graph, directed=False)[1][people]).transform("min")
 
 
 def leave_out_copies(cohort: pd.DataFrame, identity: str) -> pd.DataFrame:
     """Keep one of the scans that are equal in that column, or none if their ages differ."""
     cohort = cohort.copy()
     usable = cohort[cohort["status"] == OK]
+    # Whoever shares a scan is one person, under whatever names.
+    cohort["subject"] = _joined(cohort["subject"], usable[identity].reindex(cohort.index))
     for _, copies in usable[usable.duplicated(identity, keep=False)].groupby(identity):
-        # Whoever shares a scan is one person, under whatever names.
-        names = cohort.loc[copies.index, "subject"]
-        cohort.loc[cohort["subject"].isin(names), "subject"] = names.iloc[0]
         first, ages = copies["sample"].iloc[0], copies["age"]
         if ages.nunique() > 1:
             reason = f"listed more than once, with the ages {ages.min():g} and {ages.max():g}"
@@ -100,6 +112,7 @@ def _checked(entry: Entry, data: Data) -> dict[str, object]:
         "site": entry.site or entry.dataset or UNKNOWN,
         "dataset": entry.dataset or UNKNOWN,
         "scope": entry.scope,
+        "family": entry.family,
         "preprocessed": preprocessed,
         "age": entry.age,
         "fold": entry.fold,

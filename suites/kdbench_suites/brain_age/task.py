@@ -116,7 +116,7 @@ class BrainAge(Task):
         return Dataset(
             folds=folds,
             # Prepared arrays can differ in their last bits from one processor to another.
-            digest=self._digest(prepared, "source", "subject", "site"),
+            digest=self._digest(prepared, "source", "subject", "site", "dataset"),
             simulated=bool(prepared["simulated"].any()),
             protocol=describe_protocol(prepared, self.protocol),
             caveat=OPTIMISTIC if self.protocol.name == "optimistic" else "",

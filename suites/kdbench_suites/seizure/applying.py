@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 
 from kdbench.errors import UserError, unknown
+from kdbench.files import files_under
 from kdbench.runner.applying import Asked, Trained
 from kdbench.runner.preparation import Preparation
 from kdbench.runner.task import OK
+from kdbench.tables import TABLE_SUFFIXES
 from kdbench_suites.seizure.batches import Spectrograms, WindowList
 from kdbench_suites.seizure.frames import (
     FRAMES_PER_SECOND,
@@ -20,7 +22,8 @@ from kdbench_suites.seizure.frames import (
 )
 from kdbench_suites.seizure.methods import Clock
 from kdbench_suites.seizure.preparation import prepare_spectra
-from kdbench_suites.seizure.recordings import read_header
+from kdbench_suites.seizure.readers.table import read_own_table
+from kdbench_suites.seizure.recordings import READERS, read_header
 from kdbench_suites.seizure.spectra import CachedSpectra
 
 TRAINED_ON = "every model was trained on some of this recording, so its risk flatters"
@@ -39,7 +42,11 @@ def apply_to_recordings(
     cases: dict[str, list[Trained]] = {}
     for model in models:
         cases.setdefault(model.seen["case"].iloc[0].casefold(), []).append(model)
-    owners = {path: cases[_case_of(path, asked, list(cases))] for path in inputs}
+    stated = {path: case for source in inputs for path, case in _recordings(source).items()}
+    inputs = list(stated)
+    owners = {
+        path: cases[_case_of(path, asked.case or stated[path], list(cases))] for path in inputs
+    }
     problems = {path: read_header(path).problem for path in inputs}
     spectra = prepare_spectra(
         [path for path in inputs if not problems[path]], mains_hz, preparation
@@ -54,11 +61,25 @@ def apply_to_recordings(
     return table.astype({"seconds": "Int64", "models": "Int64"})
 
 
-def _case_of(path: Path, asked: Asked, cases: list[str]) -> str:
-    if asked.case:
-        if asked.case.casefold() not in cases:
-            raise unknown("trained case", asked.case, cases)
-        return asked.case.casefold()
+def _recordings(source: Path) -> dict[Path, str]:
+    """A file, or those of a folder or table, each with its case where the table gives that."""
+    if source.suffix.lower() in TABLE_SUFFIXES:
+        return {entry.path: entry.case for entry in read_own_table(source)}
+    files = (
+        [f for f in files_under(source) if f.suffix.lower() in READERS]
+        if source.is_dir()
+        else [source]
+    )
+    if not files:
+        raise UserError(f"{source} holds no recordings.")
+    return dict.fromkeys(files, "")
+
+
+def _case_of(path: Path, stated: str, cases: list[str]) -> str:
+    if stated:
+        if stated.casefold() not in cases:
+            raise unknown("trained case", stated, cases)
+        return stated.casefold()
     words = f"{path.parent.name} {path.name}".casefold()
     named = [case for case in cases if re.search(rf"(?<![a-z\d]){re.escape(case)}(?!\d)", words)]
     if len(named) != 1:

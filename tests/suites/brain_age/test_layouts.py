@@ -179,13 +179,26 @@ def test_an_open_choice_names_its_setting(tmp_path, participants, message):
         found(bids(tmp_path, participants))
 
 
+def test_a_family_in_one_wave_holds_its_members_in_the_others(tmp_path):
+    first = bids(tmp_path / "a", "participant_id age family_id\nsub-a 30 7\nsub-0 33 7", ["1"])
+    lay_out(first, ["sub-0/anat/sub-0_T1w.nii"])
+    assert set(found([first, bids(tmp_path / "b", ONE_AGE, ["1"])])["subject"]) == {"sub-0"}
+
+
+def test_ages_in_months(tmp_path):
+    (bids(tmp_path, "participant_id age\nsub-a 90", ["1"]) / "participants.json").write_text(
+        '{"age": {"Units": "months"}}'
+    )
+    assert usable(tmp_path)["age"].tolist() == [7.5]
+
+
 def test_runs_families_and_namesakes(tmp_path):
     family = bids(tmp_path / "a", "participant_id age family_id\nsub-a 30 7\nsub-b 33 7", ["1"])
     lay_out(family, [f"sub-b/anat/sub-b_run-{run}_T1w.nii" for run in (1, 2)])
     lay_out(family, ["derivatives/x/sub-b/anat/sub-b_T1w.nii"])
     table = found(family)
     assert (table["subject"].tolist(), table["status"].tolist()[:2]) == (
-        ["family 7"] * 3,
+        ["sub-a"] * 3,
         ["ok"] * 2,
     )
     assert "data.acquisition" in table["status"][2]

@@ -80,3 +80,10 @@ def test_a_bad_input_is_flagged_and_not_scored(predict, stranger, tmp_path):
     assert predict(tmp_path / "empty.nii")["models"].tolist() == [0]
     with pytest.raises(kdbench.UserError, match="Did you mean 'ridge'"):
         predict(stranger, "ridg")
+
+
+def test_only_the_latest_version_predicts(plan, brains, stranger, tmp_path):
+    workspace = shutil.copytree(plan.workspace.root, tmp_path / "w")
+    changed = SETTINGS | {"methods": "ridge", "params.ridge.voxel_mm": 16}
+    write_comparison(run_here(plan_for("brain-age-demo", brains, workspace, changed, folds=0)), {})
+    assert kdbench.predict(stranger, method="ridge", workspace=workspace)["models"].tolist() == [1]

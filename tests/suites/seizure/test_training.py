@@ -13,6 +13,7 @@ from sklearn.metrics import roc_auc_score
 
 import kdbench
 from eeg import EPOCH
+from kdbench.api.running import request_for
 from kdbench.errors import UserError
 from kdbench.registry import lookup
 from kdbench.runner.comparison import write_comparison
@@ -244,3 +245,26 @@ def test_predict_gives_the_stored_risk_along_a_recording(plan, table, tmp_path):
     assert risk["status"].str[:10].unique().tolist() == ["ok", "every mode", "unreadable"]
     with pytest.raises(UserError, match=r"Say whose empty\.edf is"):
         kdbench.predict(files[2], **options)
+
+
+def test_forecasts_from_elsewhere_join_a_table_that_has_a_teacher(plan, tmp_path):
+    with plan.workspace.held():
+        write_comparison(plan, {})
+    workspace = shutil.copytree(
+        plan.workspace.root, tmp_path / "w", ignore=shutil.ignore_patterns("prepared")
+    )
+    exported = kdbench.export(tmp_path / "all.csv", workspace=workspace)
+    assert "sim1" not in (tmp_path / "all.csv").read_text()
+    foreign = exported.query("method == 'band-power'").iloc[:, :9].assign(method="foreign")
+    foreign.to_csv(tmp_path / "foreign.csv", index=False)
+    for name in ("foreign.csv", "all.csv"):
+        kdbench.import_predictions(tmp_path / name, "seizure", workspace=workspace)
+    aucs = kdbench.leaderboard(workspace=workspace).set_index("method")["auc"]
+    assert (len(aucs), aucs["foreign"]) == (9, aucs["band-power"])
+
+
+def test_a_shared_command_names_no_case():
+    settings = {"data": {"cases": ["smith"], "mains_hz": 50}, "data.cases": "smith"}
+    request = request_for("seizure", "/home/smith", settings, folds="smith")
+    shared = request.command(lookup("task", "seizure").identifying)
+    assert ("smith" in shared, "mains_hz" in shared) == (False, True)

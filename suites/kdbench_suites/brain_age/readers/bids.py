@@ -6,6 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from kdbench.errors import UserError
 from kdbench.files import read_text
@@ -31,6 +32,7 @@ AGE_RANGE = re.compile(r"(\d+)\s*[-–]\s*(\d+)")
 # A column for one session's age, such as age_ses-02.
 SESSION_AGE = re.compile(r"age(?:at)?(?:ses(?:sion)?)(\w+)")
 YEAR_SECONDS = 365.25 * 86400
+PER_YEAR = {"year": 1, "month": 12, "week": 365.25 / 7, "day": 365.25}
 SESSION = Column(["sessionid", "session"])
 ALL_SESSIONS = "all"
 
@@ -50,6 +52,13 @@ def read_bids(folder: Folder, data: Data) -> list[Entry]:
 def _label(session: str) -> str:
     """ses-01, ses1 and 1 are one session."""
     return re.sub(r"^0+(?=\d)", "", spelling(session).removeprefix("ses"))
+
+
+def _sidecar(file: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(read_text(file))) if file.is_file() else {}
+    except (ValueError, TypeError) as error:
+        raise UserError(f"{file} is not a JSON object: {error}.") from None
 
 
 @dataclass(frozen=True)
@@ -97,8 +106,8 @@ class Dataset:
         site = visit.get("site") or row.get("site")
         return Entry(
             path=self.root,
-            # Relatives resemble each other, so they stay in one fold and count once.
-            subject=f"family {row['family']}" if row.get("family") else subject,
+            subject=subject,
+            family=row.get("family", "") and f"{self._scope or name}/{row['family']}",
             site=f"{name}-{site}" if site else name,
             age=age,
             problem=problem,
@@ -169,7 +178,7 @@ class Dataset:
             "session": replace(SESSION, required=True),
             "time": Column(["acqtime"]),
         }
-        return {_label(row.cells["session"]): row.cells for row in read_table(table, columns)}
+        return {_label(cells["session"]): cells for cells in self._rows(table, columns)}
 
     @cached_property
     def _participants(self) -> dict[str, list[dict[str, str]]]:
@@ -179,9 +188,25 @@ class Dataset:
                 f"{self.root} has scans in BIDS, but no participants.tsv with their ages."
             )
         identity = {"participant_id": Column(["participantid"], required=True)}
-        for row in read_table(table, self._columns(table) | identity):
-            name = row.cells["participant_id"].casefold().removeprefix("sub-")
-            rows[f"sub-{name}"].append(row.cells)
+        for cells in self._rows(table, self._columns(table) | identity):
+            name = cells["participant_id"].casefold().removeprefix("sub-")
+            rows[f"sub-{name}"].append(cells)
+        return rows
+
+    def _rows(self, table: Path, columns: dict[str, Column]) -> list[dict[str, str]]:
+        """With the ages in years, whatever unit the table's sidecar gives them."""
+        shared = self.root / f"{table.stem.rpartition('_')[2]}.json"
+        described = _sidecar(shared) | _sidecar(table.with_suffix(".json"))
+        units = {
+            spelling(n): own.get("Units") for n, own in described.items() if isinstance(own, dict)
+        }
+        rows = [row.cells for row in read_table(table, columns)]
+        for name, column in columns.items():
+            unit = name.startswith("age") and next(map(units.get, column.spellings), None)
+            per_year = next((n for word, n in PER_YEAR.items() if word in str(unit).lower()), 1)
+            for cells in rows if per_year != 1 else ():
+                age = parse_number(cells.get(name, ""))
+                cells[name] = "" if age is None else repr(age / per_year)
         return rows
 
     def _columns(self, table: Path) -> dict[str, Column]:
@@ -214,8 +239,4 @@ class Dataset:
     @cached_property
     def _scope(self) -> str:
         """Two folders of one name are waves of one study, and share their subjects."""
-        description = self.root / "dataset_description.json"
-        try:
-            return str(json.loads(read_text(description))["Name"])
-        except (OSError, ValueError, KeyError, TypeError):
-            return ""
+        return str(_sidecar(self.root / "dataset_description.json").get("Name", ""))

@@ -23,6 +23,8 @@ class Entry:
     group: str | None = None
     # Subjects of one name are different people if they have different scopes.
     scope: str = ""
+    # Relatives resemble each other, so they stay in one fold and count as one.
+    family: str = ""
     preprocessed: bool = False
 
 

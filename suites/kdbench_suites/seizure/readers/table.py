@@ -68,8 +68,8 @@ def _check_separators(table: Path, rows: list[TableRow]) -> None:
     settled = any(UNGROUPED.fullmatch(text) and not GROUPED.fullmatch(text) for _, text in times)
     for row, text in () if settled else open_times:
         raise UserError(
-            f"In row {row.number} of {table}, {text} could have a decimal or a thousands separator. "
-            f"Write the seconds as {re.sub('[.,]', '', text)}, or as {text}0."
+            f"In row {row.number} of {table}, {text} could have a decimal or a thousands "
+            f"separator. Write the seconds as {re.sub('[.,]', '', text)}, or as {text}0."
         )
 
 
