@@ -249,10 +249,9 @@ class BackboneChecks(MethodChecks):
         return (1, side, side, side) if "volumes" in needs else self.component.example_shape
 
     def checks(self) -> dict[str, Callable[[], object]]:
-        own = {"ignores the rest of its batch": self.independent}
-        return {
-            name: check for name, check in super().checks().items() if "teacher" not in name
-        } | own
+        checks = super().checks()
+        del checks["names"], checks["teacher stays frozen"]
+        return checks | {"ignores the rest of its batch": self.independent}
 
     @cached_property
     def training(self) -> Training:
