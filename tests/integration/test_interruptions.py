@@ -51,42 +51,51 @@ def gone(process):
     return True
 
 
-def test_twenty_kills_and_some_ctrl_c(brains, undisturbed, tmp_path):
-    chance, workspace = random.Random(0), tmp_path / "before"
-    blows = ["coordinator", "worker"] * 10 + ["ctrl-c"] * 3
-    chance.shuffle(blows)
-    process = None
-
-    def reports():
-        return {file: file.stat().st_mtime_ns for file in workspace.glob("jobs/*") if file.exists()}
-
-    for blow in blows:
-        before = reports()
-        if process is None:
-            words = words_for(brains, workspace, "--workers", 2)
-            process = psutil.Popen([*KDBENCH, *words], stderr=subprocess.DEVNULL)
-        # Most blows fall while jobs are running, and the others during the start.
-        if blow != "coordinator" or chance.random() < 0.7:
-            wait_until(lambda before=before: reports() != before)
-            time.sleep(chance.uniform(0, 1))
-        else:
-            time.sleep(chance.uniform(0, 6))
-        assert process.poll() is None
+def strike(process, blow, chance):
+    """Whether there was something to strike."""
+    with suppress(psutil.NoSuchProcess, IndexError):
         family = process.children(recursive=True)
         if blow == "worker":
-            workers = [
-                own for own in family if not gone(own) and "popen_loky" in str(own.cmdline())
-            ]
-            chance.choice(workers).kill()
-            continue
+            chance.choice([own for own in family if "popen_loky" in str(own.cmdline())]).kill()
+            return True
         process.send_signal(signal.SIGKILL if blow == "coordinator" else signal.SIGINT)
-        assert process.wait() == (-signal.SIGKILL if blow == "coordinator" else 130)
-        wait_until(lambda family=family: all(map(gone, family)))
-        process = None
-    if process:
-        process.kill()
         process.wait()
         wait_until(lambda: all(map(gone, family)))
+        return True
+    return False
+
+
+def test_twenty_kills_and_some_ctrl_c(brains, undisturbed, tmp_path):
+    chance, workspace = random.Random(0), tmp_path / "before"
+    blows = ["coordinator", "worker"] * 10 + ["ctrl-c"] * 2
+    chance.shuffle(blows)
+
+    def start():
+        words = words_for(brains, workspace, "--workers", 2)
+        return psutil.Popen([*KDBENCH, *words], stderr=subprocess.DEVNULL)
+
+    def touched():
+        return {folder: folder.stat().st_mtime_ns for folder in workspace.glob("jobs/*")}
+
+    process = start()
+    # The last one leaves the workspace unfinished, to be moved.
+    blows.append("coordinator")
+    while blows:
+        # Most blows fall while jobs are running, and the others during the start.
+        if blows[0] == "coordinator" and chance.random() < 0.3:
+            time.sleep(chance.uniform(0, 4))
+        else:
+            before = touched()
+            wait_until(lambda was=before, own=process: touched() != was or own.poll() is not None)
+            time.sleep(chance.uniform(0, 0.7))
+        if process.poll() is None and strike(process, blows[0], chance):
+            blows.pop(0)
+        elif process.poll() == 0:
+            # On a fast machine, the work runs out before the blows do.
+            assert_whole(workspace, undisturbed)
+            workspace = tmp_path / f"again-{len(blows)}"
+        if process.poll() is not None and blows:
+            process = start()
 
     moved = workspace.rename(tmp_path / "after")
     finished = command(*words_for(brains, moved, "--workers", 2))

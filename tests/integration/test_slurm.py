@@ -7,7 +7,7 @@ import psutil
 from support import KDBENCH, command, predictions_in, wait_until
 
 # Long enough for a job to be caught between two checkpoints.
-SETTINGS = ["training.epochs=60", "training.checkpoint_seconds=0.3", "search.prune=false"]
+SETTINGS = ["training.epochs=150", "training.checkpoint_seconds=0.3", "search.prune=false"]
 
 
 def words_for(brains, workspace, *more):
