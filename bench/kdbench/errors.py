@@ -2,6 +2,7 @@
 
 import difflib
 import errno
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -49,7 +50,9 @@ def explaining_full_disk(folder: Path) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if not is_full_disk(error):
+        # SQLite may also report it as a mere I/O error.
+        no_room = folder.is_dir() and not shutil.disk_usage(folder).free
+        if not (is_full_disk(error) or (no_room and not isinstance(error, UserError))):
             raise
         raise UserError(
             f"The disk that holds {folder} is full. Finished jobs are safe: "
