@@ -12,7 +12,7 @@ import pandas as pd
 from rich.console import Console
 
 from kdbench.errors import UserError, unknown
-from kdbench.files import atomic
+from kdbench.files import write_text
 from kdbench.spreadsheet import to_csv
 from kdbench_leaderboard.duel import Duel
 from kdbench_leaderboard.formats.latex import latex
@@ -73,9 +73,7 @@ class Publication:
             )
         if file.is_dir():
             raise UserError(f"{file} is a folder. Give the name of a file to write.")
-        text = self.text(form)
-        with atomic(file) as partial:
-            partial.write_text(text, encoding="utf-8", newline="")
+        write_text(file, self.text(form))
 
     def save_figures(self, folder: Path) -> list[Path]:
         from kdbench_leaderboard.figures import figures_of
@@ -87,8 +85,9 @@ class Publication:
             name = "-".join([table.results.comparison.suite, *table.subset.values()])
             stem = re.sub(r"[^\w-]+", "_", name)
             stems.append(f"{stem}-{len(stems)}" if stem in stems else stem)
+            title = standings_report(table).title
             for figure in figures_of(table):
-                files += save(figure, standings_report(table).title, folder / stems[-1])
+                files += save(figure, title, folder / stems[-1])
         return files
 
     def _page(self) -> str:

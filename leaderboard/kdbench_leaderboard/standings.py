@@ -1,7 +1,7 @@
 """A suite's table: each row's scores, its rank, and its verdict against the baseline."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
@@ -133,6 +133,10 @@ class Standings:
             **self.subset,
         )
         return table.sort_values("rank", kind="stable", ignore_index=True)
+
+    def in_rank_order(self, frames: Mapping[Key, pd.DataFrame]) -> dict[Key, pd.DataFrame]:
+        keys = self.table[["method", "backbone"]].itertuples(index=False, name=None)
+        return {key: frames[key] for key in keys if key in frames}
 
     def _scores(self, key: Key) -> dict[str, float]:
         """The mean and SD over units, each averaged over seeds. For one unit, over seeds."""

@@ -10,7 +10,7 @@ import pandas as pd
 
 from kdbench.api.arguments import Location, Paths, use_plugins
 from kdbench.errors import UserError, explaining_full_disk, unknown
-from kdbench.files import atomic
+from kdbench.files import write_text
 from kdbench.registry import lookup
 from kdbench.runner.display import say
 from kdbench.runner.publish import Publisher
@@ -91,8 +91,7 @@ def export(
     found = _results(_sources(workspace, tracking_uri), suite, "test")
     table = exported(found if identified else [results.disguised() for results in found])
     if file is not None:
-        with atomic(Path(file)) as partial:
-            partial.write_text(to_csv(table), encoding="utf-8", newline="")
+        write_text(Path(file), to_csv(table))
     return table
 
 

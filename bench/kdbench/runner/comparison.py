@@ -50,9 +50,10 @@ class _Writer:
         plan, suite, dataset = self._plan, self._plan.suite, self._plan.dataset
         cells = defaultdict(list)
         for cell, record in self._cells:
-            cells[cell.row.name, cell.row.backbone_name].append(record)
+            cells[cell.row.key].append(record)
+        privacy = plan.privacy()
         return Comparison(
-            cohort=plan.privacy().cohort,
+            cohort=privacy.cohort,
             suite=suite.name,
             task=suite.task.name,
             baseline=suite.baseline,
@@ -65,7 +66,7 @@ class _Writer:
             folds=[fold.name for fold in plan.folds],
             seeds=suite.file.seeds,
             command=plan.request.command(),
-            privacy=plan.privacy(),
+            privacy=privacy,
             rows=[
                 RowRecord(
                     method=row.name,
@@ -74,7 +75,7 @@ class _Writer:
                     params=row.params,
                     view=row.view,
                     command=self._command(row),
-                    cells=cells[row.name, row.backbone_name],
+                    cells=cells[row.key],
                 )
                 for row in plan.rows
             ],

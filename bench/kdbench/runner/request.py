@@ -37,14 +37,15 @@ class Request:
         for path in self.data:
             if not path.exists():
                 raise UserError(f"The data path {path} does not exist.")
-        lists = {}
-        joining = "methods" if any(one.kind == "method" for one in added) else "backbones"
-        for key in {joining} - set(self.settings):
-            own = [one for one in added if f"{one.kind}s" == key]
-            suited = [one for one in own if set(one.needs) <= set(suite.task.traits)]
-            # If none suits the task, the reason is given when the rows are made.
-            lists[key] = as_list([*getattr(suite.file, key), *(one.name for one in suited or own)])
-        return replace(suite, file=suite.file.model_copy(update=lists))
+        kind = "method" if any(one.kind == "method" for one in added) else "backbone"
+        key = f"{kind}s"
+        if key in self.settings:
+            return suite
+        own = [one for one in added if one.kind == kind]
+        suited = [one for one in own if set(one.needs) <= set(suite.task.traits)]
+        # If none suits the task, the reason is given when the rows are made.
+        names = as_list([*getattr(suite.file, key), *(one.name for one in suited or own)])
+        return replace(suite, file=suite.file.model_copy(update={key: names}))
 
     def command(self, hidden: Sequence[str] | None = None, **narrowed: Any) -> str:
         """The shell command, with the given keys of the suite, or `folds`, in place of its own.

@@ -20,9 +20,11 @@ class Selection:
         return epoch[f"validation_{self.metric}"]
 
     def cost(self, epoch: Mapping[str, float]) -> Cost:
+        return self.cost_of(self.score(epoch), epoch["validation_loss"])
+
+    def cost_of(self, score: float | None, loss: float) -> Cost:
         """Lower is better. The loss breaks ties, which are common once an AUC reaches 1."""
-        score, loss = self.score(epoch), epoch["validation_loss"]
-        if math.isnan(score):
+        if score is None or math.isnan(score):
             return WORST
         error = -score if self.higher_is_better else score
         return (loss, error) if self.by_loss else (error, loss)

@@ -19,22 +19,19 @@ from kdbench_leaderboard.figures.drawing import (
     legend,
     row_title,
 )
-from kdbench_leaderboard.results import Key
 from kdbench_leaderboard.standings import Standings
 
 FALSE_POSITIVE_RATES = np.linspace(0, 1, 201)
 HOUR = 3600
 
 
-def in_rank_order(standings: Standings) -> dict[Key, pd.DataFrame]:
-    keys = standings.table[["method", "backbone"]].itertuples(index=False, name=None)
-    return {key: standings.ranked[key] for key in keys if key in standings.ranked}
-
-
 def against_truth(standings: Standings) -> Figure:
     """Of one seed, as the mean over seeds would be an ensemble, and flatter."""
     seed, name = standings.results.comparison.seeds[0], standings.task.target
-    frames = {key: own[own["seed"] == seed] for key, own in in_rank_order(standings).items()}
+    frames = {
+        key: own[own["seed"] == seed]
+        for key, own in standings.in_rank_order(standings.ranked).items()
+    }
     values = [frame[["target", "prediction"]].to_numpy() for frame in frames.values()] or [0]
     limits = min(map(np.min, values)), max(map(np.max, values))
 
@@ -62,7 +59,7 @@ def mean_roc(predictions: pd.DataFrame) -> np.ndarray:
 
 
 def roc_curves(standings: Standings) -> Figure:
-    unit, frames = standings.task.unit, in_rank_order(standings)
+    unit, frames = standings.task.unit, standings.in_rank_order(standings.ranked)
     several = len({backbone for _, backbone in frames} - {NO_BACKBONE}) > 1
 
     def draw(value: str, axes: Axes) -> None:
@@ -88,7 +85,7 @@ def roc_curves(standings: Standings) -> Figure:
 
 def risk_timelines(standings: Standings) -> Figure:
     """Of the best network and the baseline."""
-    frames, unit = in_rank_order(standings), standings.task.unit
+    frames, unit = standings.in_rank_order(standings.ranked), standings.task.unit
     best = next((key for key in frames if key[1] != NO_BACKBONE), next(iter(frames), None))
     keys = dict.fromkeys(key for key in (best, best and standings.rival(best[1])) if key)
     timed = {key: frames[key] for key in keys if "time" in frames[key]}

@@ -20,8 +20,7 @@ def _by_row(standings: Standings, name: Table) -> Iterator[tuple[str, pd.DataFra
     """In rank order. They are of all samples, so a table of a subset has none."""
     if not standings.subset:
         frames = dict(list(standings.results.table(name).groupby(["method", "backbone"])))
-        keys = standings.table[["method", "backbone"]].itertuples(index=False, name=None)
-        yield from ((row_title(key), frames[key]) for key in keys if key in frames)
+        yield from ((row_title(key), own) for key, own in standings.in_rank_order(frames).items())
 
 
 def learning_curves(standings: Standings) -> Figure:

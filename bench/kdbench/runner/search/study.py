@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from fractions import Fraction
 
 from kdbench.files import read_json, write_json
@@ -14,7 +15,7 @@ from kdbench.runner.search.samplers import SAMPLERS, Point
 from kdbench.runner.search.space import defaults_of, space_of
 from kdbench.runner.task import Fold
 from kdbench.tracking.records import Mark, StudyRecord, TrialRecord
-from kdbench.training.selection import WORST, Cost
+from kdbench.training.selection import Cost
 
 # After each share of the epochs, a trial goes on if it is in this best share of those so far.
 RUNGS = ((Fraction(1, 4), Fraction(1, 3)), (Fraction(1, 2), Fraction(1, 2)))
@@ -159,9 +160,7 @@ class Study:
 
     def _cost(self, mark: Mark) -> Cost:
         """Always by the metric, because a parameter can change what the loss means."""
-        if mark.score is None:
-            return WORST
-        return -mark.score if self.record.higher_is_better else mark.score, mark.loss
+        return replace(self._selection, by_loss=False).cost_of(mark.score, mark.loss)
 
     def _best(self, trials: Sequence[TrialRecord]) -> TrialRecord | None:
         complete = (trial for trial in trials if trial.state == "complete")

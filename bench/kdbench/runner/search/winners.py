@@ -7,7 +7,7 @@ import pandas as pd
 import tomli_w
 
 from kdbench.errors import UserError
-from kdbench.files import atomic
+from kdbench.files import write_text
 from kdbench.runner.plan import Plan, Winners, by_name
 from kdbench.runner.search.tuner import Tuner, rows_to_tune
 
@@ -41,9 +41,7 @@ def write_suite(plan: Plan, winners: Winners, file: Path) -> None:
     content = suite.file.model_dump(exclude={"slurm"})
     content["search"] = {key: value for key, value in content["search"].items() if key != "trials"}
     content["tuned"] = {"budget": suite.budget, "split": plan.conditions.split, "params": params}
-    with atomic(file) as partial:
-        text = tomli_w.dumps({key: value for key, value in content.items() if value})
-        partial.write_text(text, encoding="utf-8")
+    write_text(file, tomli_w.dumps({key: value for key, value in content.items() if value}))
 
 
 def stored_winners(plan: Plan) -> Winners | None:
