@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from kdbench.backbones.base import Backbone
+from kdbench.backbones.layers.convolution import speed_up_convolutions
 from kdbench.registry import register
 
 
@@ -137,6 +138,7 @@ class DeepBrainNet(Backbone):
             nn.Flatten(),
             nn.Linear(1536, self.width),
         )
+        speed_up_convolutions(self)
 
     def stages(self) -> list[nn.Module]:
         return list(self.layers)[:4]

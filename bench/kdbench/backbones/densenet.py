@@ -1,7 +1,20 @@
+import torch
 from torch import Tensor, nn
 
 from kdbench.backbones.base import Backbone
+from kdbench.backbones.layers.convolution import speed_up_convolutions
+from kdbench.backbones.layers.pooling import halved
 from kdbench.registry import register
+
+
+class Transition(nn.Sequential):
+    """MONAI's, with the pooling first. It commutes with the 1³ convolution, which then costs less."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        norm, relu, convolution, _ = self
+        # Unlike average pooling, sums keep the channels last.
+        maps: Tensor = convolution(halved(relu(norm(input)), torch.add) / 8)
+        return maps
 
 
 @register
@@ -24,6 +37,9 @@ class DenseNet121(Backbone):
             out_channels=self.width,
             block_config=(6, 12, 24, 16),
         )
+        for number in (1, 2, 3):
+            getattr(self.network.features, f"transition{number}").__class__ = Transition
+        speed_up_convolutions(self)
 
     def stages(self) -> list[nn.Module]:
         return [getattr(self.network.features, f"denseblock{number}") for number in (1, 2, 3, 4)]

@@ -3,6 +3,7 @@ from typing import ClassVar
 from torch import Tensor, nn
 
 from kdbench.backbones.base import Backbone
+from kdbench.backbones.layers.convolution import speed_up_convolutions
 from kdbench.registry import register
 
 
@@ -31,6 +32,7 @@ class ResNet18(Backbone):
             conv1_t_stride=2,
             bias_downsample=False,
         )
+        speed_up_convolutions(self)
 
     def stages(self) -> list[nn.Module]:
         return [getattr(self.network, f"layer{number}") for number in (1, 2, 3, 4)]

@@ -6,16 +6,9 @@ from typing import ClassVar
 from torch import Tensor, nn
 
 from kdbench.backbones.base import Backbone
+from kdbench.backbones.layers.convolution import Convolution
+from kdbench.backbones.layers.pooled_block import PooledBlock
 from kdbench.registry import register
-
-
-def block(inputs: int, outputs: int) -> nn.Module:
-    return nn.Sequential(
-        nn.Conv3d(inputs, outputs, 3, padding=1, bias=False),
-        nn.BatchNorm3d(outputs),
-        nn.MaxPool3d(2),
-        nn.ReLU(inplace=True),
-    )
 
 
 @register
@@ -34,8 +27,8 @@ class SFCN(Backbone):
     def __init__(self, input_shape: tuple[int, ...]) -> None:
         super().__init__(input_shape)
         self.layers = nn.Sequential(
-            *itertools.starmap(block, itertools.pairwise((input_shape[0], *self.channels))),
-            nn.Conv3d(self.channels[-1], self.width, 1, bias=False),
+            *itertools.starmap(PooledBlock, itertools.pairwise((input_shape[0], *self.channels))),
+            Convolution(self.channels[-1], self.width, 1, bias=False),
             nn.BatchNorm3d(self.width),
             nn.ReLU(),
         )

@@ -12,8 +12,13 @@ import cloudpickle
 Work = Callable[[str], Any]
 # Stands for whichever device is best where the work lands.
 ANY_DEVICE = "any"
-# Without these, the C allocator maps and unmaps every large tensor, which takes a third of a step.
-ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**32)}
+ALLOCATOR = {
+    # Without these two, glibc maps and unmaps every large tensor, which takes a third of a step.
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(2**32),
+    # Its caches of small blocks keep freed tensors from merging, and the heap then grows sevenfold.
+    "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0:glibc.malloc.hugetlb=1",
+}
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 

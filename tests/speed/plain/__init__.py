@@ -1,0 +1,1 @@
+"""The baselines: what a competent user would write. Each is a program of its own."""
