@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-integration pins
+.PHONY: install demo test test-integration test-gpu speed pins
 
 install: .venv/installed
 
@@ -25,6 +25,23 @@ test: install
 # Needs root, and the programs that .ci/run installs.
 test-integration: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile tests/integration
+
+# About 90 minutes on two cores. CASES="sfcn eeg" chooses some.
+speed: install .venv/baselines
+	PYTHONPATH=tests $(BIN)/python -m speed $(CASES)
+
+# ANTsPy asks for an older NumPy and SciPy than ours, so it stays out of the environment.
+.venv/baselines: | install
+	$(BIN)/pip install --quiet --no-deps --target $@ antspyx==0.6.3 patsy statsmodels webcolors
+
+# Without .venv, it takes $(PYTHON), which needs only torch, NumPy, MONAI, pydantic and pytest.
+test-gpu: GPU_PYTHON = $(firstword $(wildcard $(BIN)/python) $(PYTHON))
+test-gpu: export PYTHONPATH = bench:suites:leaderboard:tests
+test-gpu:
+	$(GPU_PYTHON) -c "import sys, torch; torch.cuda.is_available() or sys.exit('There is no GPU.')"
+	$(GPU_PYTHON) -m pytest --noconftest tests/gpu
+	$(if $(wildcard $(BIN)/pytest),$(BIN)/pytest -k cuda --ignore tests/gpu --ignore tests/integration)
+	$(GPU_PYTHON) -m speed $(CASES)
 
 # Record the versions that .venv holds.
 pins:

@@ -8,6 +8,7 @@ from hypothesis import settings
 from kdbench_suites.brain_age.simulator import simulate_cohort
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.register_profile("thorough", settings.get_profile("seeded"), max_examples=4000)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
 # No test may publish to the server of whoever runs it.

@@ -68,6 +68,16 @@ class Tiny(Backbone):
         return self.layers(inputs)
 
 
+class Trap:
+    """Unpickling it creates a file."""
+
+    def __init__(self, file):
+        self.file = file
+
+    def __reduce__(self):
+        return self.file.touch, ()
+
+
 def training_for(method, backbone=Tiny, student=False, base="ldl", **recipe):
     method = lookup("method", method)() if isinstance(method, str) else method
     coder = method if isinstance(method, CodingMethod) else lookup("method", base)()

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
         prepare as prepare,
         run as run,
         search as search,
-        status as status,
     )
+    from kdbench.api.upkeep import clean as clean, status as status
     from kdbench.backbones.base import Backbone as Backbone
     from kdbench.errors import JobsFailed as JobsFailed, UserError as UserError
     from kdbench.methods.base import (
@@ -52,7 +52,8 @@ if TYPE_CHECKING:
 _MODULES = {
     "api.authoring": "check new",
     "api.results": "compare export import_predictions leaderboard",
-    "api.running": "demo inspect prepare run search status",
+    "api.running": "demo inspect prepare run search",
+    "api.upkeep": "clean status",
     "api.data": "download predict",
     "backbones.base": "Backbone",
     "errors": "JobsFailed UserError",
@@ -73,7 +74,7 @@ def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version("kdbench")
     if name not in _HOMES:
-        raise AttributeError(f"module 'kdbench' has no attribute '{name}'")
+        raise AttributeError(f"module 'kdbench' has no attribute '{name}'.")
     return getattr(import_module(f"kdbench.{_HOMES[name]}"), name)
 
 

@@ -12,13 +12,18 @@ class UserError(Exception):
     """A mistake that the user can mend. The message names the cause and the mend."""
 
 
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A question that names the nearest of `known`, if any is near."""
+    spellings = {choice.lower(): choice for choice in known if choice != name}
+    nearest = difflib.get_close_matches(name.lower(), spellings, n=1)
+    return f" Did you mean '{spellings[nearest[0]]}'?" if nearest else ""
+
+
 def unknown(kind: str, name: str, known: Iterable[str], hint: str = "") -> UserError:
     """An error for a name that is not among `known`, with the nearest one as a suggestion."""
     choices = sorted(known)
-    nearest = difflib.get_close_matches(name.lower(), choices, n=1)
-    suggestion = f" Did you mean '{nearest[0]}'?" if nearest else ""
-    message = f"Unknown {kind} '{name}'.{suggestion} Choose from: {', '.join(choices) or 'none'}."
-    return UserError(f"{message} {hint}".strip())
+    message = f"Unknown {kind} '{name}'.{suggestion(name, choices)}"
+    return UserError(f"{message} Choose from: {', '.join(choices) or 'none'}. {hint}".strip())
 
 
 class UnusableFile(Exception):

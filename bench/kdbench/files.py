@@ -11,6 +11,7 @@ from typing import Any
 from kdbench.errors import UserError
 
 PARTIAL_PREFIX = ".partial-"
+MOST_TEXT_BYTES = 10**7
 
 
 @contextmanager
@@ -42,8 +43,27 @@ def write_json(path: Path, content: Any) -> None:
     write_text(path, json.dumps(content, indent=1))
 
 
+class Damaged(UserError):
+    """A file of the workspace is not as it was written."""
+
+    def __init__(self, path: str | Path) -> None:
+        super().__init__(path)
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} is damaged. Restore or delete it, and give the command again."
+
+
 def read_json(path: Path) -> Any:
-    return json.loads(path.read_bytes())
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError:
+        raise Damaged(path) from None
+
+
+def stamp_of(path: Path) -> list[int]:
+    """It changes with the content. The change time moves even if a copy keeps the other."""
+    status = path.stat()
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
 def files_under(folder: Path) -> list[Path]:
@@ -55,10 +75,17 @@ def files_under(folder: Path) -> list[Path]:
     return sorted(files)
 
 
-def read_text(path: Path) -> str:
+def check_size(path: Path, most_bytes: int = MOST_TEXT_BYTES, error: type = UserError) -> None:
+    if path.stat().st_size > most_bytes:
+        limit = f"{most_bytes // 10**9} GB" if most_bytes >= 10**9 else f"{most_bytes // 10**6} MB"
+        raise error(f"{path} is past the limit of {limit} for such a file.")
+
+
+def read_text(path: Path, most_bytes: int = MOST_TEXT_BYTES) -> str:
     """A user's text file, in any encoding that editors and spreadsheets save in."""
     from charset_normalizer import from_path
 
+    check_size(path, most_bytes)
     text = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
     if text is None:
         raise UserError(f"{path} is not a text file. Save it as UTF-8.")

@@ -10,7 +10,8 @@ from typing import Any, get_args
 
 import cloudpickle
 
-from kdbench.errors import UserError
+from kdbench.errors import UserError, suggestion
+from kdbench.files import check_size
 from kdbench.fingerprints import SOURCE_DIGEST, is_library, is_library_file
 from kdbench.hashing import digest, file_digest
 from kdbench.registry import Kind, registered
@@ -36,7 +37,9 @@ def explained(error: BaseException) -> str:
     if getattr(error, "code", None) == "model-field-missing-annotation":
         message = f"{str(error).partition('. All')[0]}. Is it misspelt? A parameter needs a type, "
         message += "as in `weight: float = 1`."
-    if isinstance(error, SyntaxError):
+    if isinstance(error, AttributeError) and error.name and error.obj is not None:
+        message += suggestion(error.name, dir(error.obj))
+    if isinstance(error, SyntaxError) and error.filename:
         return f"{error.filename}, line {error.lineno}: SyntaxError: {error.msg}"
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if not is_library_file(frame.filename)]
@@ -46,6 +49,7 @@ def explained(error: BaseException) -> str:
 def _load(file: Path) -> list[Any]:
     if not file.is_file() or file.suffix != ".py":
         raise UserError(f"The plugin {file} is not a Python file. `kdbench new NAME` writes one.")
+    check_size(file)
     # Its own helpers may have been edited, and those of another folder may have the same names.
     for other in [other for other in _helpers if other == file or other.parent != file.parent]:
         for name in _helpers.pop(other):
@@ -60,8 +64,9 @@ def _load(file: Path) -> list[Any]:
     sys.dont_write_bytecode = True
     try:
         exec(compile(source, str(file), "exec", dont_inherit=True), vars(module))
-    except Exception as error:
-        raise UserError(explained(error)) from None
+    except (Exception, SystemExit) as error:
+        cause = explained(error)
+        raise UserError(cause if ", line " in cause else f"{file}: {cause}") from None
     finally:
         sys.path.remove(str(file.parent))
         sys.dont_write_bytecode = writes_bytecode

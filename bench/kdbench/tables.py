@@ -16,7 +16,7 @@ import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook
 
 from kdbench.errors import UserError
-from kdbench.files import read_text
+from kdbench.files import check_size, read_text
 
 SPREADSHEET_SUFFIXES = (".xls", ".xlsx", ".xlsm", ".ods")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *SPREADSHEET_SUFFIXES)
@@ -72,8 +72,7 @@ def read_table(
     path: Path, columns: Mapping[str, Column], missing: Sequence[str] = MISSING
 ) -> list[TableRow]:
     """The rows under the first header that has every required column."""
-    if path.stat().st_size > MAX_BYTES:
-        raise NoSuchTable(f"{path} is past the limit of {MAX_BYTES // 10**6} MB for a table.")
+    check_size(path, MAX_BYTES, NoSuchTable)
     try:
         found = [
             rows
@@ -107,12 +106,10 @@ def read_large_table(path: Path, columns: Mapping[str, Column]) -> pd.DataFrame:
 
     No text is taken to mean "missing".
     """
-    if path.stat().st_size > MAX_LARGE_BYTES:
-        raise UserError(f"{path} is past the limit of {MAX_LARGE_BYTES // 10**9} GB. Split it.")
     if path.suffix.lower() in SPREADSHEET_SUFFIXES:
         rows = read_table(path, columns, missing=())
         return pd.DataFrame([r.cells for r in rows], [r.number for r in rows], dtype="category")
-    text = read_text(path)
+    text = read_text(path, MAX_LARGE_BYTES)
     for separator in SEPARATORS:
         head = csv.reader(io.StringIO(text[:HEAD_CHARACTERS], ""), delimiter=separator)
         for above, header in enumerate(itertools.islice(head, HEADER_ROWS)):
@@ -226,7 +223,7 @@ def _grids(path: Path) -> Iterator[Grid]:
             )
             yield ([_cell_text(cell) for cell in row] for row in [*sheet, []])
     else:
-        text = read_text(path) + "\n\n"
+        text = read_text(path, MAX_BYTES) + "\n\n"
         for separator in SEPARATORS:
             yield csv.reader(io.StringIO(text, ""), delimiter=separator, skipinitialspace=True)
 

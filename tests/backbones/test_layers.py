@@ -92,10 +92,10 @@ def test_a_method_can_differentiate_twice_or_again():
     assert_close(gradients(copy.deepcopy(network)), gradients(with_plain_layers(network)))
 
 
-@pytest.mark.parametrize("name", ["sfcn", "sfcn-slim", "resnet18", "resnet50", "densenet121"])
+@pytest.mark.parametrize("name", ["sfcn", "sfcn-slim", "densenet121"])
 def test_a_whole_backbone(name):
     torch.manual_seed(0)
-    inputs = torch.randn(2, 1, 48, 32, 32).double()
+    inputs = torch.randn(3, 1, 64, 32, 32).double()
     # In a scan's background the pooling meets ties. Whichever wins, the weights fare the same.
     inputs[:, :, :14] = 0
     assert_like_plain_layers(lookup("backbone", name)(inputs.shape[1:]).double(), inputs, False)

@@ -174,8 +174,10 @@ def test_a_killed_run_continues_from_its_checkpoint(workspace, brains, tmp_path)
     assert not list(copy.glob("jobs/*/checkpoint.pt"))
 
 
-def test_the_ui_serves_the_workspace_on_loopback(workspace):
+def test_the_ui_serves_the_workspace_on_loopback_and_runs_none_of_its_files(workspace):
     port = free_port()
+    for name in ("mlflow", "yaml", "uvicorn"):
+        (workspace / f"mlflow/{name}.py").write_text("raise SystemExit")
     process = psutil.Popen(
         [*KDBENCH, "ui", "--workspace", workspace, "--port", str(port)], stderr=subprocess.DEVNULL
     )

@@ -31,6 +31,7 @@ class Cost:
 def python(*words, **options):
     """Runs in the checkout's source, so that kdbench need not be installed."""
     folders = [ROOT / name for name in ("bench", "suites", "leaderboard", "tests")]
+    folders.append(Path(sys.prefix, "baselines"))
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))}
     environment.pop("MLFLOW_TRACKING_URI", None)
     with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:

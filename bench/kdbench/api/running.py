@@ -15,7 +15,6 @@ from kdbench.fingerprints import is_built_in
 from kdbench.registry import known
 from kdbench.runner.display import say
 from kdbench.runner.request import Request
-from kdbench.runner.status import Entry, read_status
 from kdbench.runner.suite import is_suite_file
 from kdbench.runner.workspace import Workspace
 from kdbench.settings import as_list
@@ -134,12 +133,6 @@ def search(
     if dry_run:
         return survey(coordinator, only_search=True)
     return coordinator.search(None if output is None else Path(output))
-
-
-def status(*, workspace: Location | None = None) -> pd.DataFrame:
-    """The latest command's jobs, each with its state, and its progress or why it failed."""
-    jobs = read_status(Workspace.at(workspace).existing()).jobs
-    return pd.DataFrame(map(vars, jobs), columns=list(Entry.model_fields))
 
 
 def demo(*, workspace: Location | None = None, workers: int | None = None) -> pd.DataFrame:

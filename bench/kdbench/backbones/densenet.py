@@ -8,7 +8,7 @@ from kdbench.registry import register
 
 
 class Transition(nn.Sequential):
-    """MONAI's, with the pooling first. It commutes with the 1³ convolution, which then costs less."""
+    """MONAI's, pooled before its 1³ convolution, which gives the same in an eighth of the work."""
 
     def forward(self, input: Tensor) -> Tensor:
         norm, relu, convolution, _ = self

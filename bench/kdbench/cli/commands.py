@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 import kdbench
-from kdbench.cli import own, results
+from kdbench.cli import own, results, upkeep
 from kdbench.cli.options import (
     Assignments,
     Data,
@@ -219,13 +219,6 @@ def search(
         show_winners(found)
 
 
-@app.command()
-def status(workspace: Workspace = None) -> None:
-    """Show the jobs that are done, running, waiting or failed."""
-    from kdbench.cli.status import show_status
-
-    show_status(workspace)
-
-
+app.add_typer(upkeep.app)
 app.add_typer(results.app)
 app.add_typer(own.app)

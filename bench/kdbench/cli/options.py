@@ -80,6 +80,6 @@ def settings_from(assignments: list[str] | None) -> dict[str, Any]:
             raise UserError(f"--set takes KEY=VALUE, as in training.epochs=10, not '{assignment}'.")
         try:
             settings[key] = tomllib.loads(f"value = {text}")["value"]
-        except tomllib.TOMLDecodeError:
+        except (ValueError, RecursionError):
             settings[key] = text
     return settings

@@ -4,15 +4,26 @@ from collections import Counter
 from pathlib import Path
 from typing import get_args
 
+from rich.filesize import decimal
+
+from kdbench.runner.disk import usage
 from kdbench.runner.display import duration
-from kdbench.runner.status import State, read_status
+from kdbench.runner.status import State, Status, read_status
 from kdbench.runner.workspace import Workspace
 
 WAITING_SHOWN = 5
+FOLDERS_SHOWN = 3
 
 
 def show_status(workspace: Path | None) -> None:
-    status = read_status(Workspace.at(workspace).existing())
+    space = Workspace.at(workspace).existing()
+    _show_jobs(read_status(space))
+    sizes = usage(space)
+    largest = ", ".join(f"{name} {decimal(sizes[name])}" for name in list(sizes)[:FOLDERS_SHOWN])
+    print(f"Disk: {decimal(sum(sizes.values()))} ({largest}). See `kdbench clean --dry-run`.")
+
+
+def _show_jobs(status: Status) -> None:
     if not status.command:
         print(f"In use by {status.holder}." if status.holder else "Nothing has been run here yet.")
         return

@@ -16,15 +16,16 @@ from kdbench.hashing import digest
 from kdbench.metrics import Values
 from kdbench.registry import lookup
 from kdbench.runner.executors.pool import ANY_DEVICE
+from kdbench.runner.job_files import JobFiles
 from kdbench.runner.models import Model
 from kdbench.runner.plan import Plan
 from kdbench.runner.preparation import Preparation
 from kdbench.runner.rows import Row, floor_of, row_of
-from kdbench.runner.steps import ready_device
 from kdbench.runner.suite import Suite, suite_from
-from kdbench.runner.workspace import JobFiles, Workspace
-from kdbench.tracking.records import NO_BACKBONE, REQUESTED_FILE, Comparison, Conditions, Versioned
+from kdbench.runner.workspace import Workspace
+from kdbench.tracking.records import NO_BACKBONE, Comparison, Conditions, Versioned
 from kdbench.training.batches import Batches
+from kdbench.training.devices import ready_device
 
 MODELS, SEEN = "local/models.json", "local/seen.parquet"
 
@@ -71,7 +72,7 @@ class Trained:
     @cached_property
     def validation(self) -> pd.DataFrame:
         """Its predictions of its validation part."""
-        return pd.read_parquet(self.files.validation)
+        return self.files.predictions(self.files.validation)
 
     def predict(self, part: Batches) -> Values:
         return self.model.predict(part)
@@ -145,11 +146,9 @@ def _runs_with(
     workspace: Workspace, method: str, backbone: str | None, suite: str | None
 ) -> list[tuple[Path, StoredModels]]:
     """The latest first, each with only that row's finished models."""
-    folders = [file.parent for file in workspace.comparisons.glob(f"*/{REQUESTED_FILE}")]
-    folders.sort(key=lambda folder: read_json(folder / REQUESTED_FILE), reverse=True)
     runs = {
         f: StoredModels.model_validate(read_json(f / MODELS))
-        for f in folders
+        for f in workspace.requested()
         if (f / MODELS).exists()
     }
     found = [
@@ -184,6 +183,8 @@ def _loaded(suite: Suite, stored: StoredModel, seen: pd.DataFrame, files: JobFil
         raise UserError(
             f"The code of {stored.method} has changed since it was trained. Run it again."
         )
+    if not files.has_sound_model():
+        raise files.give_up(files.weights)
     targets = torch.tensor(
         own.loc[own["part"] == "train", "target"].to_numpy(), dtype=torch.float32
     )

@@ -90,7 +90,7 @@ class _Writer:
             parts = {}
             for part, file in sources.items():
                 # The other columns come from today's data: a mended site needs no new training.
-                values = pd.read_parquet(file, columns=["prediction"])["prediction"].to_numpy()
+                values = files.predictions(file)["prediction"].to_numpy()
                 parts[part] = cell.fold.parts[part].samples.assign(
                     prediction=values, **_keys(cell), part=part
                 )

@@ -20,8 +20,9 @@ from kdbench.runner.problems import diagnose
 from kdbench.runner.run import Coordinator
 from kdbench.runner.search.tuner import Tuner
 from kdbench.runner.search.winners import stored_winners
-from kdbench.runner.steps import Teach, Train, ready_device
+from kdbench.runner.steps import Teach, Train
 from kdbench.training.batches import Batches
+from kdbench.training.devices import ready_device
 from kdbench.training.loop import Trainer
 
 MEASURING_SECONDS = 2

@@ -18,6 +18,8 @@ class Graph:
         self.ranked: list[tuple[int, Step]] = []
         self._named: dict[str, Step] = {}
         self._latest: dict[str, Step] = {}
+        # Finding that out reads the weights, and every student asks it of its teacher.
+        self._done: set[str] = set()
 
     @classmethod
     def of_cells(cls, plan: Plan) -> "Graph":
@@ -35,8 +37,11 @@ class Graph:
     ) -> Step | None:
         """The step that gives the job's model, or its curves up to `until`. None if they exist."""
         step = Train(job, self._workspace, self._plan.record(job), until, label)
-        if step.name in self._named or step.done:
-            return self._named.get(step.name)
+        if step.name in self._named:
+            return self._named[step.name]
+        if step.name in self._done or step.done:
+            self._done.add(step.name)
+            return None
         # One job's steps share a checkpoint, so they take turns.
         needed = self._latest.get(job.id) or self._lesson(job, rank)
         self._latest[job.id] = step

@@ -3,19 +3,24 @@
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import psutil
 from loky import cpu_count
+from threadpoolctl import threadpool_limits
 
 from kdbench.errors import UserError
-from kdbench.files import read_json, write_json
+from kdbench.files import Damaged, read_json, stamp_of, write_json
 from kdbench.hashing import file_digest
 from kdbench.runner.display import Bars
 from kdbench.runner.executors.local import KILLED, Workers
 from kdbench.runner.executors.pool import WorkerDied
+
+# More would only wait for Python's lock, or for the disk.
+MOST_THREADS = 8
 
 
 @dataclass(frozen=True)
@@ -25,9 +30,10 @@ class Preparation:
 
     def digests(self, paths: Sequence[Path]) -> dict[Path, str]:
         """Each file's content digest. A file is read again only when it has been touched."""
-        index = self.folder / "digests.json"
-        stored = read_json(index) if index.exists() else {}
-        stamps = {path: _stamp(path) for path in paths}
+        index, stored = self.folder / "digests.json", {}
+        with suppress(FileNotFoundError, Damaged):
+            stored = read_json(index)
+        stamps = {path: stamp_of(path) for path in paths}
         stale = [path for path in stamps if stored.get(str(path), [None])[0] != stamps[path]]
         if stale:
             with ThreadPoolExecutor() as pool:
@@ -35,6 +41,16 @@ class Preparation:
                     stored[str(path)] = [stamps[path], found]
             write_json(index, stored)
         return {path: stored[str(path)][1] for path in paths}
+
+    def run_on_threads(self, title: str, work: Sequence[Callable[[], None]]) -> None:
+        """As `run`, for light work in NumPy, which is done before a process would have started."""
+        pool = ThreadPoolExecutor(self.workers or min(cpu_count(), MOST_THREADS))
+        try:
+            with threadpool_limits(1), Bars(title, len(work)) as bars:
+                for _ in pool.map(lambda piece: piece(), work):
+                    bars.advance()
+        finally:
+            pool.shutdown(cancel_futures=True)
 
     def run(self, title: str, work: Mapping[str, Callable[[], None]], gigabytes: float) -> None:
         """Do named pieces of work that each need so much memory, in parallel, under a bar.
@@ -58,12 +74,6 @@ class Preparation:
                     if isinstance(outcome, BaseException):
                         raise outcome
                     bars.advance()
-
-
-def _stamp(path: Path) -> list[int]:
-    # The change time moves even when a copy keeps the modification time.
-    status = path.stat()
-    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
 def _without_device(work: Callable[[], None], device: str) -> None:

@@ -50,8 +50,8 @@ class Publisher:
             self.store.comparisons()
             for file in sorted(self.workspace.studies.glob("[!.]*.json")):
                 self._study(StudyRecord.model_validate(read_json(file)))
-            for requested in sorted(self.workspace.comparisons.glob(f"*/{REQUESTED_FILE}")):
-                self._comparison(requested.parent)
+            for folder in reversed(self.workspace.requested()):
+                self._comparison(folder)
 
         self._writing(publish)
         return self.store
@@ -93,10 +93,11 @@ class Publisher:
         if published and published.stamp and test in (None, published.stamp):
             return published.run_id
         files = self.workspace.job(job_id)
-        record = JobRecord.model_validate(read_json(files.record))
+        record = files.so_far()
+        assert record
         privacy, task = self._privacy(record), lookup("task", record.task)
         sources = {"validation": files.validation} | ({"test": files.test(test)} if test else {})
-        frames = {part: pd.read_parquet(file) for part, file in sources.items()}
+        frames = {part: files.predictions(file) for part, file in sources.items()}
         scores = {"best_epoch": record.best_epoch, "training_seconds": record.seconds}
         for part, predictions in frames.items():
             frame = task.calibrated(predictions, frames["validation"])
@@ -185,12 +186,14 @@ class Publisher:
             return
         for row in () if comparison.imported else comparison.rows:
             for cell in row.cells:
-                if cell.trained and self.workspace.job(cell.job).record.exists():
-                    self._job(cell.job, cell.test)
+                files = self.workspace.job(cell.job)
+                if cell.trained and files.record.exists():
+                    tested = cell.test and files.test(cell.test).exists()
+                    self._job(cell.job, cell.test if tested else None)
         privacy, shown = self._privacy(comparison), comparison
         if self.server:
             shown = comparison.disguised()
-        files = sorted(folder.glob("[!.]*.parquet"))
+        tables = sorted(folder.glob("[!.]*.parquet"))
         run = Run(
             task=shown.task,
             name=f"comparison of {shown.suite}",
@@ -198,7 +201,7 @@ class Publisher:
             params=shown.model_dump(include={"suite", "split", "folds", "seeds", "budget"}),
             tags=shown.conditions.tags() | {"suite": shown.suite, "command": shown.command},
             artifacts={COMPARISON_FILE: json.dumps(shown.model_dump()).encode()}
-            | {file.name: _parquet(file, privacy) for file in files},
+            | {file.name: _parquet(file, privacy) for file in tables},
             started=requested / 1e9,
             ended=requested / 1e9,
         )

@@ -16,34 +16,26 @@ from safetensors.torch import load_file, save
 from torch import Tensor
 
 from kdbench.files import atomic, remove_partial_files, write_json
+from kdbench.hashing import file_digest
 from kdbench.methods.base import Floor
-from kdbench.runner.executors.pool import ANY_DEVICE
+from kdbench.runner.job_files import JobFiles
 from kdbench.runner.jobs import Job
 from kdbench.runner.models import PARTNER
 from kdbench.runner.problems import Problem, diagnose
 from kdbench.runner.provenance import environment
 from kdbench.runner.task import Part
-from kdbench.runner.workspace import JobFiles, Workspace
+from kdbench.runner.workspace import Workspace
 from kdbench.tracking.records import JobRecord
 from kdbench.training.batches import Batches
+from kdbench.training.devices import ready_device
 from kdbench.training.loop import Progress, Trainer
+from kdbench.training.storage import is_whole
 from kdbench.training.teachers import Live, Replay, Teacher
 
 KEPT_REPLAY_BYTES = 32e6
 # A worker keeps one fold's three parts on its device, for the next job on that fold.
 _opened: dict[str, tuple[tuple[Any, ...], Batches]] = {}
 _one_at_a_time = threading.Lock()
-
-
-def ready_device(name: str, threads: int) -> torch.device:
-    if name == ANY_DEVICE:
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    device = torch.device(name)
-    torch.set_num_threads(threads)
-    if device.type == "cuda":
-        torch.cuda.set_device(device.index or 0)
-        torch.backends.cudnn.benchmark = True
-    return device
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +127,7 @@ class Train(Step):
     @property
     def done(self) -> bool:
         if self.until is None:
-            return self.files.has_model
+            return self.files.has_sound_model()
         record = self.files.so_far()
         return record is not None and len(record.history) >= self.until
 
@@ -156,12 +148,14 @@ class Train(Step):
         weights = progress.weights
         if job.teacher and job.row.joins_base:
             weights = weights | {PARTNER + k: v for k, v in self.weights_of(job.teacher).items()}
-        predictions = job.model(weights).predict(validation)
-        with atomic(files.validation) as partial:
-            job.validation.samples.assign(prediction=predictions).to_parquet(partial)
+        # Where only the weights were lost, the scores stand: a GPU would not repeat them exactly.
+        if not (files.record.exists() and any(files.folder.glob("test-*.parquet"))):
+            predictions = job.model(weights).predict(validation)
+            with atomic(files.validation) as partial:
+                job.validation.samples.assign(prediction=predictions).to_parquet(partial)
         with atomic(files.weights) as partial:
             partial.write_bytes(save({k: v.contiguous() for k, v in weights.items()}))
-        write_json(files.record, record)
+        write_json(files.record, record | {"weights_digest": file_digest(files.weights)})
         for leftover in (files.checkpoint, files.paused, files.error):
             leftover.unlink(missing_ok=True)
 
@@ -209,7 +203,8 @@ class Teach(Step):
 
     @property
     def done(self) -> bool:
-        return (self.folder / "complete").exists()
+        complete = self.folder / "complete"
+        return complete.exists() and all(map(is_whole, self.folder.glob("[!.]*.pt")))
 
     def run(self, device: torch.device) -> None:
         student = self.student

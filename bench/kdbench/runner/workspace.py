@@ -6,45 +6,22 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import pandas as pd
 from filelock import FileLock, Timeout
 
 from kdbench.errors import UserError, explaining_full_disk
-from kdbench.files import atomic, read_json, write_json
-from kdbench.tracking.records import COMPARISON_FILE, REQUESTED_FILE, Comparison, JobRecord, Table
+from kdbench.files import Damaged, atomic, read_json, write_json
+from kdbench.runner.job_files import JobFiles
+from kdbench.tracking.records import COMPARISON_FILE, REQUESTED_FILE, Comparison, Table
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 WORKSPACE_FORMAT = 1
 LOCK, HOLDER = "workspace.lock", "holder.json"
-
-
-class JobFiles:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.weights = folder / "weights.safetensors"
-        self.validation = folder / "validation.parquet"
-        # Written last: a job is finished when this exists.
-        self.record = folder / "job.json"
-        self.checkpoint = folder / "checkpoint.pt"
-        # The record so far, of a trial that waits or was pruned.
-        self.paused = folder / "paused.json"
-        self.error = folder / "error.txt"
-
-    def test(self, part_digest: str) -> Path:
-        return self.folder / f"test-{part_digest}.parquet"
-
-    @property
-    def has_model(self) -> bool:
-        """A search deletes the weights of its losing trials, and keeps their records."""
-        return self.record.exists() and self.weights.exists()
-
-    def so_far(self) -> JobRecord | None:
-        """The record of the finished job, or else of its last pause."""
-        for file in (self.record, self.paused):
-            with suppress(FileNotFoundError):
-                return JobRecord.model_validate(read_json(file))
-        return None
 
 
 @dataclass(frozen=True)
@@ -60,8 +37,8 @@ class Workspace:
             raise UserError(f"The workspace {chosen} is a file. Give a folder.")
         if set("?%") & set(str(workspace.root)):
             raise UserError(f"MLflow cannot open a path with ? or %. Rename {workspace.root}.")
-        if workspace.marker.exists() and read_json(workspace.marker)["format"] > WORKSPACE_FORMAT:
-            raise UserError(f"A newer kdbench wrote the workspace {chosen}. Upgrade kdbench.")
+        if workspace.marker.exists():
+            _check_format(workspace.marker)
         return workspace
 
     @property
@@ -92,6 +69,15 @@ class Workspace:
     def status(self) -> Path:
         return self.root / "status.json"
 
+    @property
+    def cache(self) -> Path:
+        """For libraries, which would otherwise write to the user's home."""
+        return self.root / "cache"
+
+    @cached_property
+    def jobs(self) -> Path:
+        return self.root / "jobs"
+
     def prepared(self, task: str) -> Path:
         return self.root / "prepared" / task
 
@@ -99,7 +85,7 @@ class Workspace:
         return self.root / "simulated" / task
 
     def job(self, job_id: str) -> JobFiles:
-        return JobFiles(self.root / "jobs" / job_id)
+        return JobFiles(self.jobs / job_id)
 
     def replay(self, replay_id: str) -> Path:
         return self.root / "replays" / replay_id
@@ -107,7 +93,7 @@ class Workspace:
     def has(self, comparison: Comparison) -> bool:
         return (self.comparisons / comparison.id / REQUESTED_FILE).exists()
 
-    def store(self, comparison: Comparison, tables: Mapping[Table, pd.DataFrame]) -> None:
+    def store(self, comparison: Comparison, tables: Mapping[Table, "pd.DataFrame"]) -> None:
         folder = self.comparisons / comparison.id
         for name, table in tables.items():
             with atomic(folder / f"{name}.parquet") as partial:
@@ -117,6 +103,11 @@ class Workspace:
     def request(self, comparison: Comparison) -> None:
         """Make a stored comparison its suite's latest. Until then, it counts for nothing."""
         write_json(self.comparisons / comparison.id / REQUESTED_FILE, time.time_ns())
+
+    def requested(self) -> list[Path]:
+        """The folders of its comparisons, the latest first."""
+        files = sorted(self.comparisons.glob(f"*/{REQUESTED_FILE}"), key=read_json, reverse=True)
+        return [file.parent for file in files]
 
     def existing(self) -> "Workspace":
         if not self.marker.exists():
@@ -155,3 +146,18 @@ class Workspace:
     def _last_holder(self) -> str:
         holder = self.root / HOLDER
         return read_json(holder) if holder.exists() else "another process"
+
+
+def _check_format(marker: Path) -> None:
+    found = None
+    with suppress(Damaged, TypeError, KeyError):
+        found = read_json(marker)["format"]
+    if not isinstance(found, int):
+        raise UserError(
+            f'{marker} is damaged. This kdbench writes {{"format": {WORKSPACE_FORMAT}}}.'
+        )
+    if found > WORKSPACE_FORMAT:
+        raise UserError(
+            f"A newer kdbench wrote the workspace {marker.parent}: it has format {found}, and this "
+            f"one reads format {WORKSPACE_FORMAT}. Upgrade kdbench."
+        )

@@ -4,6 +4,7 @@ import os
 import sqlite3
 import subprocess
 import sys
+import tempfile
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -57,7 +58,9 @@ def serve(folder: Path, port: int) -> int:
     # Its background jobs serve features that kdbench does not use, and take a gigabyte.
     environment = os.environ | QUIET | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     environment.pop(URI_VARIABLE, None)
-    return subprocess.run(command, cwd=folder, env=environment, check=False).returncode
+    # Python and uvicorn import from the working folder, which must hold nobody else's files.
+    with tempfile.TemporaryDirectory(dir=folder) as empty:
+        return subprocess.run(command, cwd=empty, env=environment, check=False).returncode
 
 
 def _uri(database: Path) -> str:

@@ -1,16 +1,20 @@
 """What takes the place of people's names and local paths outside the workspace."""
 
+from __future__ import annotations
+
 import hmac
 import json
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import PurePath, PureWindowsPath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
 from kdbench.hashing import digest
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 PSEUDONYM_DIGITS = 12
 ABSOLUTE_PATH = re.compile(r"(~\w*|[a-zA-Z]:|file:)?[/\\]")

@@ -55,6 +55,8 @@ class JobRecord(Versioned):
     best_epoch: int = 0
     seconds: float = 0
     ended: float = 0
+    # Tells whether the weights' file is still whole. Without it, only its header can.
+    weights_digest: str | None = None
 
 
 class Mark(Record):

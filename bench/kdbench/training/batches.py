@@ -11,7 +11,7 @@ from torch import Tensor
 from kdbench.hashing import derive_seed
 
 # Larger parts are read from their files, where the system's cache serves all workers at once.
-RESIDENT_CPU_BYTES = 3e8
+RESIDENT_CPU_BYTES = 5e7
 RESIDENT_GPU_SHARE = 0.4
 
 

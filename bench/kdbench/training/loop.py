@@ -19,7 +19,7 @@ from kdbench.training.batches import Batches, Stream, each_input
 from kdbench.training.network import Network
 from kdbench.training.recipe import Recipe
 from kdbench.training.selection import Selection
-from kdbench.training.storage import save_tensors
+from kdbench.training.storage import is_whole, save_tensors
 from kdbench.training.teachers import Teacher
 
 # Raise it when a change to the loop, the head or the streams changes the weights.
@@ -81,7 +81,12 @@ class Trainer:
         device = train.targets.device
         self.network = training.network(train.input_shape, train.targets, device)
         self.network.centre, self.network.spread = train.scaling() or (None, None)
-        self.state = training.method.state(self._setup()).to(device)
+        # The setup takes a pass through the network, which a method without state can spare.
+        stateless = type(training.method).state is Method.state
+        self.state = nn.Module() if stateless else training.method.state(self._setup()).to(device)
+        # The hooks that collect feature maps would make it compile anew at every step.
+        if self.recipe.compile and device.type == "cuda" and not training.method.uses_maps:
+            self.network.backbone.compile()
         self.optimiser = torch.optim.Adam(
             nn.ModuleList([self.network, self.state]).parameters(),
             weight_decay=self.recipe.weight_decay,
@@ -96,8 +101,8 @@ class Trainer:
         report: Callable[[Progress], None] = lambda progress: None,
         until: int | None = None,
     ) -> Progress:
-        """Train to the last epoch or pause at `until`, from the checkpoint if there is one."""
-        if checkpoint.exists():
+        """Train to the last epoch or pause at `until`, from the checkpoint if that is whole."""
+        if is_whole(checkpoint):
             self._load(checkpoint)
         saved_at = time.monotonic()
         while len(self.progress.history) < (until or self.recipe.epochs):

@@ -23,6 +23,8 @@ class Recipe(Settings):
     # What picks the best epoch: the task's metric, or the label loss, on validation data.
     select: Literal["metric", "loss"] = "metric"
     mixed_precision: bool = True
+    # On CUDA, train the backbone under torch.compile.
+    compile: bool = False
     # Results on a CPU differ with the number of threads, so it belongs to the recipe.
     threads: PositiveInt = 1
     checkpoint_seconds: NonNegativeFloat = 120
@@ -39,4 +41,4 @@ class Recipe(Settings):
 
     def content(self) -> dict[str, Any]:
         """The settings that the weights depend on."""
-        return self.model_dump(exclude={"checkpoint_seconds"})
+        return self.model_dump(exclude={"checkpoint_seconds", "compile"})

@@ -12,7 +12,7 @@ from kdbench.methods.base import Lesson, Method
 from kdbench.training.batches import Batches, Stream, each_input
 from kdbench.training.network import Network
 from kdbench.training.recipe import Recipe
-from kdbench.training.storage import save_tensors
+from kdbench.training.storage import is_whole, save_tensors
 
 # From a batch's indices, and the augmented inputs that the student sees.
 Lessons = Callable[[Tensor, Tensor], Lesson]
@@ -71,8 +71,8 @@ class Replay:
         report: Callable[[int], None],
     ) -> None:
         present = _present(part)
-        for epoch in range(1, recipe.epochs + 1):
-            if not self._file(epoch).exists():
+        for epoch in range(1, recipe.epochs + 1 if self.augmented else 2):
+            if not is_whole(self._file(epoch)):
                 noise = stream.noise(part, epoch)
                 output = teacher.outputs(each_input(part, recipe.batch_size, noise))
                 kept = {

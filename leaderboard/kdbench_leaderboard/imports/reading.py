@@ -19,6 +19,8 @@ from kdbench_leaderboard.imports.matching import TARGET_TOLERANCE
 
 NAMES = ["suite", "method", "backbone", "fold", "sample", "group"]
 NUMBERS = ["seed", "target", "prediction"]
+# Past it, a float no longer holds every whole number.
+LARGEST_NUMBER = 2**53
 
 
 def read_predictions(file: Path, task: type[Task], suite: str | None) -> pd.DataFrame:
@@ -83,6 +85,7 @@ def _check_cells(file: Path, frame: pd.DataFrame, task: type[Task]) -> None:
         )
     for name in NUMBERS:
         refuse(frame[name].isna(), f"has no finite number as its {name}")
+        refuse(frame[name].abs() > LARGEST_NUMBER, f"has a {name} past ±{LARGEST_NUMBER:g}")
     refuse(frame["seed"] % 1 != 0, "has a seed that is not a whole number")
     if "two classes" in task.traits:
         refuse(~frame["target"].isin([0, 1]), "has a target other than 0 or 1")

@@ -1,5 +1,8 @@
 """What can be had without a network."""
 
+import itertools
+from collections.abc import Iterator
+
 import torch
 from pydantic import PositiveFloat
 from torch import Tensor
@@ -7,9 +10,12 @@ from torch.nn import functional
 
 from kdbench.methods.base import Floor
 from kdbench.registry import register
-from kdbench.training.batches import Batches, each_input
+from kdbench.training.batches import Batches
 from kdbench_suites.brain_age.grid import grid_shape
 from kdbench_suites.brain_age.volumes import Volumes
+
+# With more scans than voxels, `ridge` holds only so many at a time.
+BLOCK_SCANS = 512
 
 
 @register
@@ -39,31 +45,49 @@ class Ridge(Floor):
     voxel_mm: PositiveFloat = 8
 
     def fit(self, train: Batches, validation: Batches) -> dict[str, Tensor]:
-        voxels, ages = self._voxels(train), train.targets.double()
-        centre, mean = voxels.mean(dim=0), ages.mean()
-        candidates = _ridge_path(voxels.sub_(centre), ages - mean)
-        predictions = mean + (self._voxels(validation) - centre) @ candidates
+        ages = train.targets.double()
+        centre = torch.stack([own.sum(dim=0) for own in self._voxels(train)]).sum(dim=0) / len(ages)
+        mean = ages.mean()
+        candidates = _ridge_path((own - centre for own in self._voxels(train)), ages - mean)
+        predictions = mean + torch.cat(
+            [(own - centre) @ candidates for own in self._voxels(validation)]
+        )
         errors = (predictions - validation.targets[:, None]).abs().mean(dim=0)
         weights = candidates[:, errors.argmin()]
         return {"weights": weights, "intercept": mean - centre @ weights}
 
     def predict(self, model: dict[str, Tensor], part: Batches) -> Tensor:
-        return self._voxels(part) @ model["weights"] + model["intercept"]
+        products = [own @ model["weights"] for own in self._voxels(part)]
+        return torch.cat(products) + model["intercept"]
 
-    def _voxels(self, part: Batches) -> Tensor:
+    def _voxels(self, part: Batches) -> Iterator[Tensor]:
+        """(scans, voxels), for a block of scans at a time."""
         assert isinstance(part, Volumes)
         x, y, z = (max(1, side) for side in grid_shape(self.voxel_mm, part.data.crop_mm))
-        coarse = [
-            functional.adaptive_avg_pool3d(batch, (x, y, z)) for batch in each_input(part, 16)
-        ]
-        return torch.cat(coarse).flatten(1).double()
+        for block in part.in_order(BLOCK_SCANS):
+            coarse = [
+                functional.adaptive_avg_pool3d(part.inputs(few), (x, y, z))
+                for few in block.split(16)
+            ]
+            yield torch.cat(coarse).flatten(1).double()
 
 
-def _ridge_path(inputs: Tensor, targets: Tensor) -> Tensor:
+def _ridge_path(blocks: Iterator[Tensor], targets: Tensor) -> Tensor:
     """(features, penalties): the weights for penalties from 1e-4 to 100 mean eigenvalues."""
-    few_samples = len(inputs) < inputs.shape[1]
-    values, vectors = torch.linalg.eigh(inputs @ inputs.T if few_samples else inputs.T @ inputs)
-    penalties = torch.logspace(-4, 2, 13).to(values) * values.mean().clamp(min=1e-12)
-    projected = vectors.T @ (targets if few_samples else inputs.T @ targets)
-    solved: Tensor = vectors @ (projected[:, None] / (values[:, None] + penalties))
-    return inputs.T @ solved if few_samples else solved
+    first = next(blocks)
+    blocks, features = itertools.chain([first], blocks), first.shape[1]
+    if len(targets) < features:
+        inputs = torch.cat(list(blocks))
+        return inputs.T @ _solved(inputs @ inputs.T, targets)
+    gram, along = first.new_zeros(features, features), first.new_zeros(features)
+    for block, own in zip(blocks, targets.split(BLOCK_SCANS), strict=True):
+        gram.addmm_(block.T, block)
+        along.addmv_(block.T, own)
+    return _solved(gram, along)
+
+
+def _solved(gram: Tensor, values: Tensor) -> Tensor:
+    eigenvalues, vectors = torch.linalg.eigh(gram)
+    penalties = torch.logspace(-4, 2, 13).to(gram) * eigenvalues.mean().clamp(min=1e-12)
+    solved: Tensor = vectors @ ((vectors.T @ values)[:, None] / (eigenvalues[:, None] + penalties))
+    return solved

@@ -48,9 +48,23 @@ class Volumes(StoredBatches):
         # The grid runs from -1 to 1 along each axis, so a rigid motion is scaled by their lengths.
         shift = signed[:, 3:6, None] * settings.shift_mm
         motion = torch.cat([matrix * extent, shift], dim=2) / extent[:, None]
-        grid = functional.affine_grid(motion, list(volumes.shape), align_corners=False)
         mode = "bilinear" if settings.interpolation == "linear" else "nearest"
-        return functional.grid_sample(volumes, grid, mode, "border", align_corners=False)
+        # A grid is three times its volume's size, and each of a CPU's threads takes one volume.
+        count = torch.get_num_threads() if volumes.is_cpu else len(volumes)
+        for own, moves in zip(volumes.split(count), motion.split(count), strict=True):
+            grid = _grid(moves, volumes.shape[2:])
+            own.copy_(functional.grid_sample(own, grid, mode, "border", align_corners=False))
+        return volumes
+
+
+def _grid(motion: Tensor, shape: Sequence[int]) -> Tensor:
+    """That of `affine_grid`, as a sum over the axes, which writes it only once."""
+    grid = motion[:, :, 3, None, None, None]
+    for axis, side in enumerate(shape):
+        centres = (2 * torch.arange(side, device=motion.device) + 1) / side - 1
+        along = centres.view([side if other == axis else 1 for other in range(3)])
+        grid = grid + motion[:, :, 2 - axis, None, None, None] * along
+    return grid.movedim(1, -1)
 
 
 def _rotation(angles: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,8 @@ from kdbench_suites.seizure.frames import WINDOW_FRAMES
 
 # In log units, where real spectra vary by 0.6 or more. A flat channel is not blown up past this.
 SMALLEST_SPREAD = 0.1
+# For each part. A process may often hold only 256 in all.
+OPEN_FILES = 48
 
 
 @dataclass(frozen=True)
@@ -32,13 +35,14 @@ class Spectrograms(StoredBatches):
 
     def __init__(self, windows: WindowList, device: torch.device) -> None:
         self.windows = windows
+        self._frames = lru_cache(OPEN_FILES)(partial(np.load, mmap_mode="r"))
         super().__init__(windows.targets, device)
         if windows.present is not None:
             self.present = torch.tensor(windows.present, device=device)
 
     def read(self, index: int) -> Tensor:
         first = self.windows.first_frames[index]
-        frames = np.load(self.windows.arrays[index], mmap_mode="r")[first : first + WINDOW_FRAMES]
+        frames = self._frames(self.windows.arrays[index])[first : first + WINDOW_FRAMES]
         return torch.from_numpy(np.array(frames)).transpose(0, 1)
 
     def scaling(self) -> tuple[Tensor, Tensor]:

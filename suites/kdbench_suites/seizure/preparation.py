@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kdbench.errors import UserError
+from kdbench.runner.cached import read_note
 from kdbench.runner.display import say
 from kdbench.runner.preparation import Preparation
 from kdbench.runner.task import OK
@@ -14,8 +15,6 @@ from kdbench_suites.seizure.recordings import files_of
 from kdbench_suites.seizure.settings import Data, Protocol
 from kdbench_suites.seizure.spectra import CachedSpectra
 from kdbench_suites.seizure.timeline import HOUR, Timeline
-
-WORKER_GIGABYTES = 1
 
 
 @dataclass(frozen=True)
@@ -83,12 +82,8 @@ def prepare_spectra(
         path: CachedSpectra(path, tuple(digests[f] for f in own), mains_hz, preparation.folder)
         for path, own in files.items()
     }
-    work = {
-        str(path): one.prepare
-        for path, one in spectra.items()
-        if not one.array.exists() and not one.problem
-    }
-    preparation.run("Preparing recordings", work, WORKER_GIGABYTES)
+    missing = {one.key: one for one in spectra.values() if read_note(one.array) is None}
+    preparation.run_on_threads("Preparing recordings", [one.prepare for one in missing.values()])
     return spectra
 
 

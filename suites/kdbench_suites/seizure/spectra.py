@@ -7,11 +7,14 @@ from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
+from scipy import fft
 
 from kdbench.errors import UnusableFile
-from kdbench.files import atomic, read_json, write_json
+from kdbench.files import atomic
 from kdbench.hashing import digest
+from kdbench.runner.cached import read_note, write_note
 from kdbench_suites.seizure.frames import FRAMES_PER_SECOND, RATE_HZ, frequencies
 from kdbench_suites.seizure.montage import PAIRS
 from kdbench_suites.seizure.recordings import Signal
@@ -42,8 +45,7 @@ class CachedSpectra:
 
     @property
     def problem(self) -> str:
-        note = self.array.with_suffix(".json")
-        return read_json(note)["problem"] if note.exists() else ""
+        return str((read_note(self.array) or {}).get("problem", ""))
 
     def prepare(self) -> None:
         try:
@@ -58,23 +60,22 @@ class CachedSpectra:
                 np.lib.format.write_array_header_1_0(file, header)
                 for chunk in _spectra(signal, count, bins):
                     file.write(chunk.tobytes())
+            write_note(self.array, {})
         except UnusableFile as reason:
-            write_json(self.array.with_suffix(".json"), {"problem": str(reason)})
+            write_note(self.array, {"problem": str(reason)}, made=False)
 
 
 def _spectra(signal: Signal, count: int, bins: list[int]) -> Iterator[NDArray[np.float16]]:
     """The natural logarithm of the magnitude in µV, under a Hann window that sums to 1."""
-    import torch
-
-    window = torch.hann_window(RATE_HZ) / (RATE_HZ / 2)
+    window = (np.hanning(RATE_HZ + 1)[:-1] / (RATE_HZ / 2)).astype(np.float32)
     for first in range(0, count, CHUNK_FRAMES):
         stop = min(first + CHUNK_FRAMES, count) + 1
-        samples = torch.from_numpy(_resampled(signal, first * HOP, stop * HOP))
-        if not samples.isfinite().all():
+        samples = _resampled(signal, first * HOP, stop * HOP)
+        if not np.isfinite(samples).all():
             raise UnusableFile("some of its samples are not finite")
-        spectrum = torch.fft.rfft(samples.unfold(1, RATE_HZ, HOP).transpose(0, 1) * window)
-        power = spectrum.real.square() + spectrum.imag.square()
-        yield (power.clamp(min=SMALLEST_MICROVOLTS**2).log() / 2).half().numpy().take(bins, axis=2)
+        frames = sliding_window_view(samples, RATE_HZ, axis=1)[:, ::HOP].swapaxes(0, 1)
+        sizes = np.abs(fft.rfft(np.multiply(frames, window, order="C"))).take(bins, axis=2)
+        yield np.log(np.maximum(sizes, SMALLEST_MICROVOLTS, out=sizes), out=sizes).astype("<f2")
 
 
 def _ratio(signal: Signal) -> Fraction:

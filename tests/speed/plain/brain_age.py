@@ -11,7 +11,7 @@ import torch
 from monai.data import CacheDataset, DataLoader
 from monai.transforms import Compose, Lambdad, RandAffined
 
-from speed.plain.loop import DEVICE, LOADING, distillation, divergence, forward, train
+from speed.plain.loop import DEVICE, LOADING, distillation, divergence, train
 from speed.plain.networks import FEATURES, Network, backbone
 
 BINS = torch.arange(12.0, 97, 4, device=DEVICE)
@@ -19,7 +19,9 @@ METHODS = ("regression", "mll", "ldl", "tf-kd", "ps-kd", "gated-kd")
 
 
 def collate(items):
-    images = torch.stack([torch.as_tensor(item["image"]).as_subclass(torch.Tensor) for item in items])
+    images = torch.stack(
+        [torch.as_tensor(item["image"]).as_subclass(torch.Tensor) for item in items]
+    )
     return images, *(torch.tensor([item[key] for item in items]) for key in ("age", "index"))
 
 
@@ -49,8 +51,8 @@ def predicted(logits):
     return 50 + 17 * logits[:, 0] if logits.shape[1] == 1 else logits.softmax(1) @ BINS
 
 
-def loss(method, teacher, last, epochs, logits, features, batch, epoch):
-    images, ages, indices = batch
+def loss(method, last, epochs, outputs, lesson, batch, epoch):
+    (logits, features), (_, ages, indices) = outputs, batch
     if method == "regression":
         return (predicted(logits) - ages).abs()
     if method == "mll":
@@ -61,8 +63,7 @@ def loss(method, teacher, last, epochs, logits, features, batch, epoch):
         last[indices] = logits.detach().softmax(1)
     if method in ("ldl", "ps-kd"):
         return divergence(logits, label)
-    with torch.no_grad():
-        theirs, hints = forward(teacher, images)
+    theirs, hints = lesson
     taught = 0.8 * distillation(logits, theirs, 10)
     if method == "gated-kd":
         gate = 1 - ((predicted(theirs) - ages).abs() / 5).clamp(max=1)
@@ -81,10 +82,11 @@ def main(file, mode="eager"):
         last = torch.zeros(len(case["parts"]["train"]), width, device=DEVICE)
         network, error = train(
             network,
+            trained["ldl"] if method in ("tf-kd", "gated-kd") else None,
             loaders,
             epochs,
             1e-4,
-            partial(loss, method, trained.get("ldl"), last, epochs),
+            partial(loss, method, last, epochs),
             lambda logits, ages: (predicted(logits) - ages).abs().mean().item(),
         )
         if method == "ldl":

@@ -14,6 +14,8 @@ LOADING = (
     if ON_GPU
     else {}
 )
+# A batch has inputs, targets, indices and, if they are others, the teacher's inputs.
+TEACHERS_INPUT = 3
 torch.backends.cudnn.benchmark = True
 
 
@@ -37,7 +39,7 @@ def outputs_of(network, loader):
     return torch.cat([pair[0] for pair in pairs]), torch.cat([pair[1] for pair in pairs]).to(DEVICE)
 
 
-def train(network, loaders, epochs, rate, loss, error):
+def train(network, teacher, loaders, epochs, rate, loss, error):
     """Gives the network at its best epoch, and its test error."""
     optimiser = torch.optim.Adam(network.parameters(), rate, weight_decay=5e-5)
     best = float("inf"), None
@@ -46,7 +48,14 @@ def train(network, loaders, epochs, rate, loss, error):
         for batch in loaders["train"]:
             batch = [values.to(DEVICE, non_blocking=True) for values in batch]
             optimiser.zero_grad()
-            loss(*forward(network, batch[0]), batch, epoch).mean().backward()
+            # The teacher goes first, so that its activations and the student's never add up.
+            with torch.no_grad():
+                lesson = (
+                    forward(teacher, batch[TEACHERS_INPUT if len(batch) > TEACHERS_INPUT else 0])
+                    if teacher
+                    else None
+                )
+            loss(forward(network, batch[0]), lesson, batch, epoch).mean().backward()
             optimiser.step()
         if (found := error(*outputs_of(network, loaders["validation"]))) < best[0] or not best[1]:
             best = found, copy.deepcopy(network.state_dict())

@@ -16,7 +16,7 @@ from torch.utils.data import DataLoader, WeightedRandomSampler
 
 from kdbench.backbones.cnn_lstm import ConvolutionalLSTM
 from kdbench.metrics import area_under_roc
-from speed.plain.loop import DEVICE, LOADING, distillation, forward, train
+from speed.plain.loop import DEVICE, LOADING, distillation, train
 from speed.plain.networks import Network
 
 
@@ -49,7 +49,7 @@ def read_windows(parts):
 def loaders_for(parts, prefix, batch_size, paired):
     train = parts[f"{prefix}train"]
     if paired:
-        train = [(*own, pair[0]) for own, pair in zip(train, parts["pairs"], strict=True)]
+        train = [(*own, 0, pair[0]) for own, pair in zip(train, parts["pairs"], strict=True)]
     targets = torch.tensor([item[1] for item in train])
     counts = targets.bincount()
     balanced = WeightedRandomSampler((1 / counts)[targets], 2 * int(counts.min()))
@@ -59,12 +59,12 @@ def loaders_for(parts, prefix, batch_size, paired):
     }
 
 
-def loss(method, teacher, logits, features, batch, epoch):
+def loss(method, outputs, lesson, batch, epoch):
+    logits = outputs[0]
     label = functional.cross_entropy(logits, batch[1], reduction="none")
-    if not method.startswith("kdtt"):
+    if not lesson:
         return label
-    with torch.no_grad():
-        theirs = forward(teacher, batch[2])[0]
+    theirs = lesson[0]
     if method == "kdtt-kl":
         return 0.7 * label + 0.5 * distillation(logits, theirs, 4.3)
     return 0.7 * label + 0.5 * (logits - theirs).square().mean(1)
@@ -81,8 +81,10 @@ def main(file):
         prefix = "detector " if method == "detector" else ""
         loaders = loaders_for(parts, prefix, case["batch_size"], method.startswith("kdtt"))
         network = Network(ConvolutionalLSTM((18, 59, 114)), 320, 2, 1).to(DEVICE)
-        own = partial(loss, method, teacher)
-        network, found = train(network, loaders, case["epochs"], 5e-4, own, error)
+        own = teacher if method.startswith("kdtt") else None
+        network, found = train(
+            network, own, loaders, case["epochs"], 5e-4, partial(loss, method), error
+        )
         teacher = teacher or network
         print(method, -found)
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 # About what a core's share of the cache holds. Larger tensors are worked on a piece at a time.
-PIECE_VALUES = 2**21
+PIECE_VALUES = 1_200_000
 # Winograd's F(6, 3) gives 6 output slices from 8 input slices, with 8 products in place of 18.
 TILE, WINDOW = 6, 8
 POINTS = (0, 1, -1, 2, -2, 0.5, -0.5)
@@ -74,7 +74,7 @@ def _one_channel(
     padded = functional.pad(volumes[:, 0], [0, 0, 0, 0, padding[0], padding[0]])
     stacks = padded.unfold(1, weight.shape[2], stride[0]).contiguous().flatten(0, 1)
     outputs = functional.conv2d(stacks.movedim(-1, 1), weight[:, 0], None, stride[1:], padding[1:])
-    return outputs.movedim(1, -1).unflatten(0, (len(volumes), -1)).movedim(-1, 1)
+    return torch.unflatten(outputs.movedim(1, -1), 0, (len(volumes), -1)).movedim(-1, 1)
 
 
 def _powers(count: int) -> Tensor:
@@ -92,7 +92,7 @@ def _winograd_filters(weight: Tensor) -> Sequence[Tensor]:
 @cache
 @torch.inference_mode(False)
 def _transforms(depth: int, padding: int, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
-    """From slices to (point, tile), with overlap and padding, and from points to a tile's slices."""
+    """From slices to (point, tile), with overlap and padding, and back to a tile's slices."""
     tiles = -(-(depth + 2 * padding - 2) // TILE)
     forth = torch.zeros(WINDOW, tiles, TILE * tiles + 2, dtype=dtype)
     for tile in range(tiles):

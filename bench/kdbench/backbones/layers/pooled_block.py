@@ -7,7 +7,7 @@ their maxima and moments, and again for the gradient.
 
 import itertools
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -36,12 +36,12 @@ class PooledBlock(nn.Sequential):
         convolution, norm = self[0], self[1]
         assert isinstance(convolution, Convolution)
         assert isinstance(norm, nn.BatchNorm3d)
-        # Convolving twice pays only where that is cheap, or the outputs are far past the cache.
+        # Convolving twice pays only where that is cheap, or the outputs are large.
         size = input[0, 0].numel() * convolution.out_channels
-        pays = convolution.in_channels == 1 or size > 2 * PIECE_VALUES
-        if not (pays and on_plain_cpu(input) and (norm.training or not torch.is_grad_enabled())):
-            return torch.as_tensor(super().forward(input))
-        return torch.as_tensor(_Pieces.apply(input, convolution.weight, norm.weight, norm.bias, norm))
+        pays = convolution.in_channels == 1 or size > PIECE_VALUES
+        if pays and on_plain_cpu(input) and (norm.training or not torch.is_grad_enabled()):
+            return cast(Tensor, _Pieces.apply(input, convolution.weight, *norm.parameters(), norm))  # type: ignore[no-untyped-call]
+        return cast(Tensor, super().forward(input))  # type: ignore[no-untyped-call]
 
 
 class _Pieces(torch.autograd.Function):
@@ -89,7 +89,7 @@ class _Pieces(torch.autograd.Function):
 
         def past_relu(piece: _Piece) -> Tensor:
             own = torch.ops.aten.threshold_backward(piece.pooled(gradient), piece.pooled(result), 0)
-            return torch.as_tensor(own)
+            return cast(Tensor, own)
 
         # What batch norm's mean and variance add to the gradient is linear in the outputs.
         to_shift, along = torch.zeros(2, channels, dtype=maps.dtype)

@@ -11,7 +11,7 @@ import cloudpickle
 # It is called with a device's name.
 Work = Callable[[str], Any]
 # Stands for whichever device is best where the work lands.
-ANY_DEVICE = "any"
+ANY_DEVICE = ""
 ALLOCATOR = {
     # Without these two, glibc maps and unmaps every large tensor, which takes a third of a step.
     "MALLOC_MMAP_MAX_": "0",

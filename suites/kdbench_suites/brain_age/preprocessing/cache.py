@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kdbench.errors import UnusableFile
-from kdbench.files import atomic, read_json, write_json
-from kdbench.hashing import digest, file_digest
+from kdbench.files import atomic
+from kdbench.hashing import digest
+from kdbench.runner.cached import read_note, write_note
 from kdbench_suites.brain_age.grid import FULL_VOXEL_MM
 from kdbench_suites.brain_age.scans import known_axes, read_scan
 
@@ -36,23 +37,19 @@ class CachedScan:
 
     def report(self, voxel_mm: int) -> dict[str, Any] | None:
         """The array's `digest` and scores, and any `problem` with it. None until it is made."""
-        array = self.array(voxel_mm)
-        if not array.with_suffix(".json").exists():
-            return None
-        report: dict[str, Any] = read_json(array.with_suffix(".json"))
-        return report if "digest" not in report or array.exists() else None
+        return read_note(self.array(voxel_mm))
 
     def prepare(self, voxel_mm: int) -> None:
+        array = self.array(voxel_mm)
         try:
             volume, report = self._make(voxel_mm)
             if np.abs(volume).max() > np.finfo(np.float16).max:
                 raise UnusableFile("its values are past 65504; z-score preprocessed volumes")
-            with atomic(self.array(voxel_mm)) as partial:
+            with atomic(array) as partial:
                 np.save(partial, np.ascontiguousarray(volume, dtype=np.float16))
-            report = report | {"digest": file_digest(self.array(voxel_mm))}
+            write_note(array, report)
         except UnusableFile as reason:
-            report = {"problem": str(reason)}
-        write_json(self.array(voxel_mm).with_suffix(".json"), report)
+            write_note(array, {"problem": str(reason)}, made=False)
 
     def _make(self, voxel_mm: int) -> tuple[NDArray[np.float32], dict[str, Any]]:
         from kdbench_suites.brain_age.preprocessing.resampling import to_grid

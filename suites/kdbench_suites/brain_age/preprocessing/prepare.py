@@ -37,20 +37,26 @@ def prepare_scans(cohort: pd.DataFrame, data: Data, preparation: Preparation) ->
         row: CachedScan(path, tuple(digests[f] for f in files_of(path)), preprocessed, folder)
         for row, path in paths.items()
     }
-    missing = [scan for scan in scans.values() if scan.report(data.voxel_mm) is None]
+    found = {row: scan.report(data.voxel_mm) for row, scan in scans.items()}
+    shown_mm = data.voxel_mm if preprocessed else FULL_VOXEL_MM
+    missing = {
+        row: scan
+        for row, scan in scans.items()
+        if found[row] is None or (shown_mm != data.voxel_mm and scan.report(shown_mm) is None)
+    }
     if missing and not preprocessed and not all(map(find_spec, ("deepbet", "SimpleITK"))):
         raise UserError('Raw scans need the mri extra. In the source: pip install ".[mri]"')
-    work = {str(scan.source): partial(scan.prepare, data.voxel_mm) for scan in missing}
+    work = {str(scan.source): partial(scan.prepare, data.voxel_mm) for scan in missing.values()}
     preparation.run("Preparing scans", work, WORKER_GIGABYTES)
+    found |= {row: scan.report(data.voxel_mm) for row, scan in missing.items()}
 
     reports = pd.DataFrame(
-        [scan.report(data.voxel_mm) for scan in scans.values()],
+        list(found.values()),
         index=paths.index,
         columns=["digest", "dice", "correlation", "problem"],
     )
     reports["array"] = [scan.array(data.voxel_mm) for scan in scans.values()]
     reports["source"] = [array.stem for array in reports["array"]]
-    shown_mm = data.voxel_mm if preprocessed else FULL_VOXEL_MM
     reports["finest"] = [scan.array(shown_mm) for scan in scans.values()]
     cohort = cohort.join(reports)
     cohort["status"] = cohort["problem"].where(cohort["problem"].notna(), cohort["status"])

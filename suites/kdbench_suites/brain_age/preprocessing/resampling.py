@@ -5,10 +5,13 @@ import torch
 from numpy.typing import NDArray
 from torch.nn import functional
 
+from kdbench.errors import UnusableFile
 from kdbench_suites.brain_age.grid import FIELD_OF_VIEW_MM, grid_shape
 
 # The longest side of any image in a standard space lies in this range.
 PLAUSIBLE_EXTENT_MM = (150, 320)
+# The field of view at 0.3 mm has a few less.
+MOST_PADDED_VOXELS = 320_000_000
 
 
 def to_grid(
@@ -19,6 +22,9 @@ def to_grid(
     if not PLAUSIBLE_EXTENT_MM[0] <= (shape * spacing).max() <= PLAUSIBLE_EXTENT_MM[1]:
         # Arrays carry no voxel size, and scripts often save a placeholder of 1.
         spacing = np.full(3, (field / shape).min())
+    if (field / spacing).prod() > MOST_PADDED_VOXELS:
+        steps = "×".join(f"{step:g}" for step in spacing)
+        raise UnusableFile(f"its voxel size of {steps} mm is too fine to be true")
     missing = np.round(field / spacing).astype(int) - shape
     sides = [int(side) for extra in missing[::-1] for side in (extra // 2, extra - extra // 2)]
     volume = torch.from_numpy(voxels.astype(np.float32))[None, None]
