@@ -13,7 +13,7 @@ def as_list(value: Any) -> list[Any]:
     if isinstance(value, str):
         value = [item.strip() for item in value.split(",") if item.strip()]
     items = list(value) if isinstance(value, list | tuple | range) else [value]
-    return [item for index, item in enumerate(items) if item not in items[:index]]
+    return list({repr(item): item for item in items}.values())
 
 
 Item = TypeVar("Item")

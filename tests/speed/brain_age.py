@@ -50,7 +50,8 @@ def flops(name, sizes, epochs):
 
 
 def compare(name, folder):
-    scans, batch_size, epochs = 32, 8, 2
+    # The large networks get half the scans, which counts kdbench's start against it twice as much.
+    scans, batch_size, epochs = 32 if name == "sfcn" else 16, 8, 2
     if ON_GPU:
         scans, batch_size, epochs = (512, 32, 4) if name == "sfcn" else (192, 16, 2)
     work = flops(name, write_case(folder, name, scans, batch_size, epochs), epochs)

@@ -25,7 +25,7 @@ def write_cohort(folder, count, shape=(24, 28, 24)):
 
 def of_a_job(folder):
     """From two runs that differ in their number of seeds, less the time within their epochs."""
-    table, outside = write_cohort(folder, 145, (48, 56, 48)), {}
+    table, outside = write_cohort(folder, 60, (48, 56, 48)), {}
     for count in (2, 22):
         space = folder / str(count)
         cost = kdbench(
@@ -38,7 +38,7 @@ def of_a_job(folder):
         outside[count] = cost.seconds - sum(record["seconds"] for record in records)
     print(
         f"a job's fixed cost: {(outside[22] - outside[2]) / 20:.2f} s, "
-        "with two checkpoints, its logging and its 46 predictions"
+        "with two checkpoints, its logging and its 19 predictions"
     )
 
 

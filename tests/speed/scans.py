@@ -8,7 +8,7 @@ from statistics import fmean
 
 from speed.measuring import kdbench, python, report
 
-SCANS = 16
+SCANS = 10
 
 
 def prepare(folder):

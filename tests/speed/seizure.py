@@ -1,6 +1,7 @@
 """The three methods of Gunasekaran et al. on one full-size patient, and its preparation alone."""
 
 import json
+import shutil
 
 import numpy as np
 
@@ -74,9 +75,9 @@ def compare(folder):
 
 
 def prepare(folder):
-    for hours_in_a_file in (1, 20):
-        own = folder / str(hours_in_a_file)
-        table = write_patient(own, hours_in_a_file=hours_in_a_file)
+    for hours, hours_in_a_file in ((40, 1), (40, 20), (160, 1)):
+        table = write_patient(own := folder / "eeg", hours, hours_in_a_file)
         ours = kdbench("prepare", "seizure-small", "--data", table, "--workspace", own / "space")
         baseline = python("-m", "speed.plain.eeg", own, *own.glob("p1/*.edf"))
-        report(f"40 hours of EEG in files of {hours_in_a_file} h", ours, baseline)
+        report(f"{hours} hours of EEG in files of {hours_in_a_file} h", ours, baseline)
+        shutil.rmtree(own)

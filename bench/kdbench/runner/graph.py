@@ -36,7 +36,7 @@ class Graph:
         self, job: Job, until: int | None = None, rank: int = 0, label: str | None = None
     ) -> Step | None:
         """The step that gives the job's model, or its curves up to `until`. None if they exist."""
-        step = Train(job, self._workspace, self._plan.record(job), until, label)
+        step = Train(job, self._workspace, self._plan.record, until, label)
         if step.name in self._named:
             return self._named[step.name]
         if step.name in self._done or step.done:

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import psutil
 from loky import cpu_count
-from threadpoolctl import threadpool_limits
 
 from kdbench.errors import UserError
 from kdbench.files import Damaged, read_json, stamp_of, write_json
@@ -43,14 +42,20 @@ class Preparation:
         return {path: stored[str(path)][1] for path in paths}
 
     def run_on_threads(self, title: str, work: Sequence[Callable[[], None]]) -> None:
-        """As `run`, for light work in NumPy, which is done before a process would have started."""
-        pool = ThreadPoolExecutor(self.workers or min(cpu_count(), MOST_THREADS))
+        """As `run`, for light work in torch, which is done before a process would have started."""
+        if not work:
+            return
+        import torch
+
+        count, before = self.workers or min(cpu_count(), MOST_THREADS), torch.get_num_threads()
+        pool = ThreadPoolExecutor(count, initializer=torch.set_num_threads, initargs=(1,))
         try:
-            with threadpool_limits(1), Bars(title, len(work)) as bars:
+            with Bars(title, len(work)) as bars:
                 for _ in pool.map(lambda piece: piece(), work):
                     bars.advance()
         finally:
             pool.shutdown(cancel_futures=True)
+            torch.set_num_threads(before)
 
     def run(self, title: str, work: Mapping[str, Callable[[], None]], gigabytes: float) -> None:
         """Do named pieces of work that each need so much memory, in parallel, under a bar.

@@ -5,8 +5,10 @@ import threading
 import time
 import traceback
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -106,11 +108,19 @@ class Step(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Train(Step):
-    # Filled in with the curves and the environment when the job ends.
-    record: JobRecord
+    describe: Callable[[Job], JobRecord]
     # The epoch to pause at, for a trial that may yet be pruned.
     until: int | None = None
     title: str | None = None
+
+    @cached_property
+    def record(self) -> JobRecord:
+        """Filled in with the curves and the environment when the job ends."""
+        return self.describe(self.job)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker gets the record, and not the plan that makes it, which holds the test parts."""
+        return vars(self) | {"record": self.record, "describe": None}
 
     @property
     def label(self) -> str:

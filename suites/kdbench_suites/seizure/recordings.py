@@ -1,5 +1,6 @@
 """Opening a recording with MNE: EDF, BDF or BrainVision."""
 
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from kdbench.errors import UnusableFile, reading
 from kdbench_suites.seizure.montage import MissingChannels, montage
+from kdbench_suites.seizure.plain_edf import PlainEDF
 
 RATES_HZ = (100, 20_000)
 READERS = {".edf": "read_raw_edf", ".bdf": "read_raw_bdf", ".vhdr": "read_raw_brainvision"}
@@ -20,6 +22,8 @@ IDENTITY, SUBTYPE, RECORDS, RECORD_SECONDS = (
     slice(236, 244),
     slice(244, 252),
 )
+# MNE sets and restores one level of logging for all threads, and logs to stdout.
+_one_at_a_time = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,7 @@ class Signal:
         self._raw = _open(path)
         matrix = montage(self._raw.ch_names)
         needed = matrix.any(axis=0)
+        self._plain = PlainEDF.of(path, matrix)
         if not needed.all() and path.suffix.lower() != ".vhdr":
             # An ECG at a higher rate would make MNE resample the EEG to that.
             self._raw = _open(path, include=np.array(self._raw.ch_names)[needed].tolist())
@@ -81,8 +86,12 @@ class Signal:
         self.length: int = self._raw.n_times
 
     def read(self, start: int, stop: int) -> NDArray[np.float32]:
+        stop = min(stop, self.length)
         with reading():
-            volts = self._raw.get_data(start=start, stop=min(stop, self.length), verbose="error")
+            if self._plain:
+                return self._plain.read(start, stop)
+            with _one_at_a_time:
+                volts = self._raw.get_data(start=start, stop=stop, verbose="error")
         return np.asarray(self._matrix @ volts.astype(np.float32))
 
 
@@ -98,7 +107,7 @@ def _open(path: Path, include: list[str] | None = None) -> Any:
         "encoding": "latin1",
         "stim_channel": None,
     }
-    with reading():
+    with reading(), _one_at_a_time:
         return getattr(mne.io, READERS[suffix])(
             path, verbose="error", **({} if suffix == ".vhdr" else options)
         )

@@ -7,9 +7,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy import fft
 
 from kdbench.errors import UnusableFile
 from kdbench.files import atomic
@@ -59,7 +57,7 @@ class CachedSpectra:
             with atomic(self.array) as partial, partial.open("wb") as file:
                 np.lib.format.write_array_header_1_0(file, header)
                 for chunk in _spectra(signal, count, bins):
-                    file.write(chunk.tobytes())
+                    file.write(chunk.data)
             write_note(self.array, {})
         except UnusableFile as reason:
             write_note(self.array, {"problem": str(reason)}, made=False)
@@ -67,15 +65,22 @@ class CachedSpectra:
 
 def _spectra(signal: Signal, count: int, bins: list[int]) -> Iterator[NDArray[np.float16]]:
     """The natural logarithm of the magnitude in µV, under a Hann window that sums to 1."""
-    window = (np.hanning(RATE_HZ + 1)[:-1] / (RATE_HZ / 2)).astype(np.float32)
+    import torch
+
+    window = torch.hann_window(RATE_HZ) / (RATE_HZ / 2)
+    frames = torch.empty(CHUNK_FRAMES, len(PAIRS), RATE_HZ)
+    # The bins that are kept lie in a few runs, and slices are far quicker than indices.
+    runs = np.split(bins, np.flatnonzero(np.diff(bins) > 1) + 1)
     for first in range(0, count, CHUNK_FRAMES):
-        stop = min(first + CHUNK_FRAMES, count) + 1
-        samples = _resampled(signal, first * HOP, stop * HOP)
-        if not np.isfinite(samples).all():
+        stop = min(first + CHUNK_FRAMES, count)
+        samples = torch.from_numpy(_resampled(signal, first * HOP, (stop + 1) * HOP))
+        own = frames[: stop - first]
+        torch.mul(samples.unfold(1, RATE_HZ, HOP).transpose(0, 1), window, out=own)
+        sizes = torch.from_numpy(np.abs(torch.fft.rfft(own).numpy()))
+        if not sizes.max().isfinite():
             raise UnusableFile("some of its samples are not finite")
-        frames = sliding_window_view(samples, RATE_HZ, axis=1)[:, ::HOP].swapaxes(0, 1)
-        sizes = np.abs(fft.rfft(np.multiply(frames, window, order="C"))).take(bins, axis=2)
-        yield np.log(np.maximum(sizes, SMALLEST_MICROVOLTS, out=sizes), out=sizes).astype("<f2")
+        logarithms = sizes.clamp_(min=SMALLEST_MICROVOLTS).log_().half().numpy()
+        yield np.concatenate([logarithms[..., run[0] : run[-1] + 1] for run in runs], axis=2)
 
 
 def _ratio(signal: Signal) -> Fraction:

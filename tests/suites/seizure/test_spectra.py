@@ -7,7 +7,8 @@ from hypothesis import given, strategies as st
 from scipy import signal
 
 from kdbench_suites.seizure.montage import PAIRS, MissingChannels, montage
-from kdbench_suites.seizure.recordings import read_header
+from kdbench_suites.seizure.plain_edf import PlainEDF
+from kdbench_suites.seizure.recordings import Signal, read_header
 from kdbench_suites.seizure.simulator import CHANNELS, write_edf
 from kdbench_suites.seizure.spectra import CachedSpectra
 
@@ -119,3 +120,24 @@ def test_any_montage_in_any_order_gives_the_same_pairs(kind, chance):
 def test_a_missing_channel_is_named():
     with pytest.raises(MissingChannels, match=r"missing channels: CZ-PZ$"):
         montage(CHANNELS[:-1])
+
+
+@given(
+    st.lists(st.sampled_from([-3200, -187.5, 0, 50, 800]), min_size=2, max_size=2, unique=True),
+    st.sampled_from([(-32768, 32767), (-2048, 2047), (0, 1000)]),
+    st.sampled_from(["uV", "mV"]),
+    st.integers(0, 700),
+)
+def test_an_edf_files_integers_are_scaled_as_mne_does(
+    tmp_path_factory, physical, digital, unit, at
+):
+    path, count = tmp_path_factory.mktemp("edf") / "a.edf", 19
+    write_edf(path, START, noise(count, 4 * 256), ["ECG", *CHANNELS])
+    with path.open("r+b") as file:
+        for field, value in enumerate([unit, *physical, *digital]):
+            file.seek(256 + count * (96 + 8 * field) + 8 * 3)
+            file.write(f"{value:<8}".encode())
+    expected = 1e6 * mne.io.read_raw_edf(path, verbose="error").get_data()[1:, at : at + 300]
+    assert (PlainEDF.of(path, montage(["ECG", *CHANNELS])) is None) == (unit == "mV")
+    found = Signal(path).read(at, at + 300)
+    assert (np.abs(found - expected).max(axis=1) < 1e-6 * np.abs(expected).max(axis=1)).all()
