@@ -91,7 +91,7 @@ def test_a_file_as_editors_save_it(encoding, tmp_path):
 
 def test_the_repeat_command_gives_back_the_settings(tmp_path):
     settings = {"description": "it's $(mine)", "params.a": {"method": "ldl"}, "training.epochs": 2}
-    words = shlex.split(request_for("brain-age", tmp_path, settings, {"seeds": [0, 1]}).command())
+    words = shlex.split(request_for("brain-age", tmp_path, settings | {"seeds": [0, 1]}).command())
     assert (
         settings_from([words[at + 1] for at, word in enumerate(words) if word == "--set"])
         == settings

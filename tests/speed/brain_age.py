@@ -20,7 +20,7 @@ def write_case(folder, name, training_scans, batch_size, epochs):
     sizes = {
         "train": training_scans,
         "validation": round(training_scans * 0.15 / 0.85),
-        "test": training_scans // 4,
+        "test": max(3, training_scans // 4),
     }
     chance, parts = np.random.default_rng(0), {part: [] for part in sizes}
     for part, size in sizes.items():
@@ -50,8 +50,8 @@ def flops(name, sizes, epochs):
 
 
 def compare(name, folder):
-    # The large networks get half the scans, which counts kdbench's start against it twice as much.
-    scans, batch_size, epochs = 32 if name == "sfcn" else 16, 8, 2
+    # The large networks get one batch, so that kdbench's start counts the more against it.
+    scans, batch_size, epochs = 32 if name == "sfcn" else 8, 8, 2
     if ON_GPU:
         scans, batch_size, epochs = (512, 32, 4) if name == "sfcn" else (192, 16, 2)
     work = flops(name, write_case(folder, name, scans, batch_size, epochs), epochs)

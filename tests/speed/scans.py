@@ -8,7 +8,7 @@ from statistics import fmean
 
 from speed.measuring import kdbench, python, report
 
-SCANS = 10
+SCANS = 24
 
 
 def prepare(folder):
@@ -23,4 +23,5 @@ def prepare(folder):
     baseline = python("-m", "speed.plain.scans", folder, *files)
     report(f"{SCANS} raw scans", ours, baseline)
     dice = fmean(json.loads(note.read_text())["dice"] for note in space.rglob("*2mm.json"))
-    print(f"  mean Dice with the template: {dice:.3f}, baseline {float(baseline.stdout):.3f}")
+    theirs = float(baseline.stdout.split()[-1])
+    print(f"  mean Dice with the template: {dice:.3f}, baseline {theirs:.3f}")

@@ -149,6 +149,8 @@ def standings_of(
     if published and not any(name in (None, source.comparison.suite) for source in sources):
         return Publication(papers=papers(load_suite(suite).task.name, name) if suite else papers())
     found = _having(_results(sources, suite, split), baseline)
+    if by and (having := [results for results in found if by in results.predictions]):
+        found = having
     tasks = dict.fromkeys(results.comparison.task for results in found if published)
     return Publication(
         tables=[table for results in found for table in standings(results, baseline, by)],

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, Unpack
 
 import pandas as pd
 
@@ -14,7 +14,7 @@ from kdbench.errors import UserError
 from kdbench.fingerprints import is_built_in
 from kdbench.registry import known
 from kdbench.runner.display import say
-from kdbench.runner.request import Request
+from kdbench.runner.request import SELECTIONS, Request
 from kdbench.runner.suite import is_suite_file
 from kdbench.runner.workspace import Workspace
 from kdbench.settings import as_list
@@ -95,7 +95,7 @@ def run(
     the others are finished and published, and then `JobsFailed` is raised. A dry run returns the
     jobs instead.
     """
-    chosen = {"methods": methods, "backbones": backbones, "seeds": seeds, "search.trials": trials}
+    chosen = Choice(methods, backbones, seeds, trials)
     request = request_for(suite, data, settings, chosen, folds, split, plugins)
     coordinator = coordinator_for(request, workspace, tracking_uri, **placement)
     if dry_run:
@@ -127,7 +127,7 @@ def search(
     """
     if output is not None and not is_suite_file(output):
         raise UserError(f"A suite file's name ends in .toml, which {output} does not.")
-    chosen = {"methods": methods, "backbones": backbones, "seeds": seeds, "search.trials": trials}
+    chosen = Choice(methods, backbones, seeds, trials)
     request = request_for(suite, data, settings, chosen, folds, "validation", plugins)
     coordinator = coordinator_for(request, workspace, tracking_uri, **placement)
     if dry_run:
@@ -145,16 +145,26 @@ def demo(*, workspace: Location | None = None, workers: int | None = None) -> pd
 # The rest is shared with the command line.
 
 
+class Choice(NamedTuple):
+    """The options that take the place of a suite's keys."""
+
+    methods: Names | None
+    backbones: Names | None
+    seeds: str | int | Sequence[int] | None
+    trials: int | None
+
+
 def request_for(
     suite: Location,
     data: Paths,
     settings: Mapping[str, Any] | None,
-    chosen: Mapping[str, Any] | None = None,
+    chosen: Choice | None = None,
     folds: Folds | None = None,
     split: Split = "test",
     plugins: Paths = (),
 ) -> Request:
-    selections = {key: value for key, value in (chosen or {}).items() if value is not None}
+    given = zip((*SELECTIONS, "search.trials"), chosen or (), strict=False)
+    selections = {key: value for key, value in given if value is not None}
     names = () if folds is None else tuple(map(str, as_list(folds)))
     return Request(
         suite,

@@ -1,6 +1,7 @@
 """The commands that look after a workspace."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 import pandas as pd
 
@@ -32,7 +33,7 @@ def clean(
         if kind not in disk.KINDS:
             raise unknown("kind of file", kind, disk.KINDS)
     chosen = [] if dry_run else kinds
-    with space.held():
+    with nullcontext() if dry_run else space.held():
         sizes = disk.clean(space, chosen)
     return pd.DataFrame(
         {"kind": kind, "bytes": size, "deleted": kind in chosen, "without it": disk.KINDS[kind][1]}

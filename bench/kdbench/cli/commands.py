@@ -144,7 +144,7 @@ def run(
     from kdbench.api.results import standings_of
     from kdbench.cli.output import show, show_table
 
-    chosen = {"methods": methods, "backbones": backbones, "seeds": seeds, "search.trials": trials}
+    chosen = api.Choice(methods, backbones, seeds, trials)
     request = api.request_for(
         suite, data or (), settings_from(assignments), chosen, folds, split.value, plugins or ()
     )

@@ -39,12 +39,14 @@ def leaderboard(
     from kdbench.api.results import standings_of
     from kdbench.cli.output import show
     from kdbench.runner.display import say
+    from kdbench.runner.workspace import Workspace
 
     use_plugins(plugins)
     found = standings_of(suite, workspace, tracking_uri, split.value, baseline, by, published)
-    show(found, form, output)
-    if figures:
-        say(f"Saved {len(found.save_figures(figures))} files in {figures}")
+    with Workspace.at(workspace).lending_cache():
+        show(found, form, output)
+        if figures:
+            say(f"Saved {len(found.save_figures(figures))} files in {figures}")
 
 
 @app.command()

@@ -95,7 +95,7 @@ def _cells(plan: Plan, work: list[Work], lessons: list[Job]) -> list[tuple[objec
 def _estimate(coordinator: Coordinator, work: list[Work], lessons: list[Job]) -> None:
     threads, rates = coordinator.suite.recipe.threads, {}
     device = coordinator.placement.slots(threads)[0]
-    with Workers([device], threads) as worker:
+    with coordinator.workspace.lending_cache(), Workers([device], threads) as worker:
         jobs = [job for piece in work for job in (piece.job.teacher, piece.job) if job]
         for name, job in {job.row.backbone_name: job for job in jobs}.items():
             worker.start(name, partial(_measure, job))

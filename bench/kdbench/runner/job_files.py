@@ -78,8 +78,9 @@ class JobFiles:
             return pd.read_parquet(file)
 
     def give_up(self, damaged: Path) -> UserError:
-        """Count the job as unfinished, so that the next run makes all of it again."""
-        for file in (damaged, self.record, *self.folder.glob("test-*.parquet")):
+        """Delete it and what rests on it, so that the next run makes them again."""
+        tests = list(self.folder.glob("test-*.parquet"))
+        for file in [damaged] if damaged in tests else [damaged, self.record, *tests]:
             file.unlink(missing_ok=True)
         return UserError(f"{damaged} was damaged. Give the `run` command again to make it anew.")
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 WORKSPACE_FORMAT = 1
 LOCK, HOLDER = "workspace.lock", "holder.json"
+CACHE_VARIABLES = {"MPLCONFIGDIR": "matplotlib", "TORCHINDUCTOR_CACHE_DIR": "torch"}
 
 
 @dataclass(frozen=True)
@@ -139,9 +140,22 @@ class Workspace:
                 ) from None
             try:
                 write_json(self.root / HOLDER, f"process {os.getpid()} on {socket.gethostname()}")
-                yield
+                with self.lending_cache():
+                    yield
             finally:
                 lock.release()
+
+    @contextmanager
+    def lending_cache(self) -> Iterator[None]:
+        """To the libraries that are first used meanwhile, here or in a worker that starts."""
+        unset = [name for name in CACHE_VARIABLES if name not in os.environ]
+        lent = {name: str(self.cache / CACHE_VARIABLES[name]) for name in unset}
+        os.environ.update(lent if self.marker.exists() else {})
+        try:
+            yield
+        finally:
+            for name in unset:
+                os.environ.pop(name, None)
 
     def _last_holder(self) -> str:
         holder = self.root / HOLDER

@@ -175,6 +175,8 @@ class Trainer:
             )
             for name, values in self._step(step, rate).items():
                 logged[name].append(values)
+            # Or this batch would stay in memory beside the next.
+            del step, inputs
         # Values are read once an epoch, since each reading makes a GPU wait.
         joined = {name: torch.cat(values) for name, values in logged.items()}
         score = self._score(part.targets[torch.cat(batches)], joined.pop("prediction"))

@@ -3,6 +3,8 @@ from functools import cache
 import nibabel as nib
 import numpy as np
 import pytest
+import torch
+from deepbet import BrainExtraction
 from scipy import ndimage
 
 from kdbench.runner.preparation import Preparation
@@ -10,7 +12,7 @@ from kdbench.runner.suite import load_suite
 from kdbench_suites.brain_age.preprocessing.cache import CachedScan
 from kdbench_suites.brain_age.preprocessing.raw import preprocess
 from kdbench_suites.brain_age.preprocessing.resampling import to_grid
-from kdbench_suites.brain_age.preprocessing.skull import brain_mask
+from kdbench_suites.brain_age.preprocessing.skull import _extractor, brain_mask
 from kdbench_suites.brain_age.scans import read_scan
 
 
@@ -28,6 +30,15 @@ def test_the_brain_mask_matches_an_independent_segmentation(real_data):
         mask = brain_mask(read_scan(one(real_data / "ixi-hh", f"{reference.name[:6]}*")))
         truth = ndimage.binary_fill_holes(read_scan(reference).voxels > 0)
         assert 2 * (mask & truth).sum() / (mask.sum() + truth.sum()) > 0.95
+
+
+def test_the_optimised_stripper_is_deepbets():
+    volume = torch.rand(1, 1, 64, 64, 64, generator=torch.Generator().manual_seed(0))
+    plain = BrainExtraction(no_gpu=True)
+    for name in ("model", "bbox_model"):
+        with torch.no_grad():
+            found, expected = (getattr(own, name)(volume) for own in (_extractor(), plain))
+        assert (found - expected).abs().max() < 1e-3
 
 
 @pytest.mark.parametrize(

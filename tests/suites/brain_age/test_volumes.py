@@ -80,7 +80,8 @@ def test_a_part_too_large_for_memory_gives_the_same_batches(tmp_path, monkeypatc
 
 
 @pytest.mark.parametrize(("voxel_mm", "blocks"), [(8, (1, 1, 1)), (100, (12, 14, 12))])
-def test_ridge_is_scikit_learns_with_the_best_penalty(tmp_path, voxel_mm, blocks):
+def test_ridge_is_scikit_learns_with_the_best_penalty(tmp_path, voxel_mm, blocks, monkeypatch):
+    monkeypatch.setattr("kdbench_suites.brain_age.floors.BLOCK_SCANS", 7)
     ages = np.random.default_rng(1).uniform(20, 80, 40).round()
     arrays = noise_volumes(40) + (ages[:, None, None, None] * np.linspace(0, 0.002, 24)).astype(
         np.float16

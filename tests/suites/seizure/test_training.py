@@ -21,6 +21,7 @@ from kdbench.runner.rows import rows_of
 from kdbench.runner.suite import load_suite
 from kdbench.training.batches import Stream
 from kdbench.training.teachers import Replay
+from kdbench_suites.seizure.alarms import choose_threshold
 from kdbench_suites.seizure.methods import logistic_regression
 from kdbench_suites.seizure.simulator import simulate_patients, write_edf
 from kdbench_suites.seizure.spectra import CachedSpectra
@@ -181,6 +182,15 @@ def test_training_alone_is_balanced_and_sets_the_scaling(plan):
 def test_the_backbone_has_the_papers_sizes():
     lstm = lookup("backbone", "cnn-lstm")((18, 59, 114)).lstm
     assert (lstm.input_size, lstm.hidden_size, lstm.num_layers) == (768, 320, 2)
+
+
+def test_the_alarms_threshold_comes_from_validation_data_alone(plan):
+    with plan.workspace.held():
+        write_comparison(plan, {})
+    stored = pd.read_parquet(plan.workspace.requested()[0] / "predictions.parquet")
+    for _, own in stored.groupby("method"):
+        expected = choose_threshold(own[own["part"] == "validation"])
+        assert set(own["threshold"]) == {expected}
 
 
 def test_the_leaderboard_scores_the_teacher_without_ranking_it(plan):

@@ -40,7 +40,8 @@ class PooledBlock(nn.Sequential):
         size = input[0, 0].numel() * convolution.out_channels
         pays = convolution.in_channels == 1 or size > PIECE_VALUES
         if pays and on_plain_cpu(input) and (norm.training or not torch.is_grad_enabled()):
-            return cast(Tensor, _Pieces.apply(input, convolution.weight, *norm.parameters(), norm))  # type: ignore[no-untyped-call]
+            weights = convolution.weight, norm.weight, norm.bias
+            return cast(Tensor, _Pieces.apply(input, *weights, norm))  # type: ignore[no-untyped-call]
         return cast(Tensor, super().forward(input))  # type: ignore[no-untyped-call]
 
 

@@ -18,6 +18,8 @@ ALLOCATOR = {
     "MALLOC_TRIM_THRESHOLD_": str(2**32),
     # Its caches of small blocks keep freed tensors from merging, and the heap then grows sevenfold.
     "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0:glibc.malloc.hugetlb=1",
+    # Parquet files are then written in memory that training has freed.
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
 }
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 

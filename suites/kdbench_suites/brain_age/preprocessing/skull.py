@@ -46,6 +46,11 @@ def _strip(scan: Scan) -> NDArray[np.bool_]:
 
 @cache
 def _extractor() -> Any:
+    import torch
     from deepbet import BrainExtraction
 
-    return BrainExtraction(no_gpu=True)
+    extractor = BrainExtraction(no_gpu=True)
+    # This keeps the maps in oneDNN's layout between layers, and pools them there.
+    for network in (extractor.model, extractor.bbox_model):
+        network.forward = torch.jit.optimize_for_inference(network).forward
+    return extractor
