@@ -34,6 +34,8 @@ def python(*words, **options):
     folders.append(Path(sys.prefix, "baselines"))
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))}
     environment.pop("MLFLOW_TRACKING_URI", None)
+    # Or it would wait for the disk behind the inputs that were just written.
+    os.sync()
     with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
         before, peak, started = _gpu_bytes(), 0, time.perf_counter()
         process = subprocess.Popen(
