@@ -56,7 +56,7 @@ def cases(folder, scale):
     words = "inspect", "seizure", "--data", patients
     yield "inspect, EEG", words, lambda: api.inspect("seizure", patients)
     yield "run --dry-run", ("run", *run, *seeds, "--dry-run"), None
-    yield "run", ("run", *run), None
+    yield "run, the same at each size", ("run", *run), None
     words = "predict", "--method", "ldl", scans, *here
     yield "predict", words, lambda: api.predict(scans, method="ldl", workspace=trained)
     yield "search", ("search", *run, "--trials", 4 * scale), None
