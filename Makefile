@@ -26,7 +26,7 @@ test: install
 test-integration: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile tests/integration
 
-# About 70 minutes on two cores. CASES="sfcn eeg" chooses some.
+# About 80 minutes on two cores. CASES="sfcn eeg" chooses some.
 speed: install .venv/baselines
 	PYTHONPATH=tests $(BIN)/python -m speed $(CASES)
 

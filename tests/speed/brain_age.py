@@ -50,8 +50,8 @@ def flops(name, sizes, epochs):
 
 
 def compare(name, folder):
-    # The large networks get one batch, so that kdbench's start counts the more against it.
-    scans, batch_size, epochs = 32 if name == "sfcn" else 8, 8, 2
+    # The largest networks get one batch, to save time. kdbench's start then counts the more.
+    scans, batch_size, epochs = 32 if name in ("sfcn", "resnet18") else 8, 8, 2
     if ON_GPU:
         scans, batch_size, epochs = (512, 32, 4) if name == "sfcn" else (192, 16, 2)
     work = flops(name, write_case(folder, name, scans, batch_size, epochs), epochs)
