@@ -191,6 +191,15 @@ def test_cleaning_loses_no_result_and_no_current_model(workspace, brains, tmp_pa
     assert not steps_of(plan_for("brain-age-demo", brains, workspace, SETTINGS, folds=0))
 
 
+def test_cleaning_spares_a_users_files_in_folders_of_the_same_name(workspace):
+    files = [workspace / name for name in ("cache/mine/a", "replays/mine/a", "cache/torch/a")]
+    for file in files:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.touch()
+    kdbench.clean(workspace=workspace)
+    assert [file.exists() for file in files] == [True, True, False]
+
+
 def test_cleaning_waits_for_no_run_and_takes_no_unknown_kind(workspace):
     with Workspace.at(workspace).held(), pytest.raises(kdbench.UserError, match="in use"):
         kdbench.clean(workspace=workspace)

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from kdbench.files import PARTIAL_PREFIX, read_json
-from kdbench.runner.workspace import Workspace
+from kdbench.hashing import DIGITS
+from kdbench.runner.workspace import CACHE_VARIABLES, Workspace
 from kdbench.tracking.records import COMPARISON_FILE, Comparison
 
 
@@ -37,8 +38,9 @@ def usage(workspace: Workspace) -> dict[str, int]:
 def _leftovers(workspace: Workspace) -> Iterator[Path]:
     for folder in ("prepared", "jobs", "studies", "comparisons", "simulated", "downloads"):
         yield from (workspace.root / folder).rglob(f"{PARTIAL_PREFIX}*")
-    yield from workspace.root.glob("replays/*")
-    yield from workspace.cache.glob("*")
+    # By their own names, since the workspace may be a folder that holds a user's files too.
+    yield from workspace.root.glob("replays/" + "[0-9a-f]" * DIGITS)
+    yield from (workspace.cache / name for name in CACHE_VARIABLES.values())
 
 
 def _old_weights(workspace: Workspace) -> Iterator[Path]:
