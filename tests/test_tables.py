@@ -5,8 +5,9 @@ import openpyxl
 import pytest
 from hypothesis import given, strategies as st
 
+from kdbench.cells import parse_number
 from kdbench.errors import UserError
-from kdbench.tables import Column, parse_number, read_table
+from kdbench.tables import Column, read_table
 
 COLUMNS = {"path": Column(["path"], required=True), "age": Column(["age"], required=True)}
 

@@ -11,10 +11,10 @@ from typing import Any, get_args
 import cloudpickle
 
 from kdbench.errors import UserError, suggestion
-from kdbench.files import check_size
 from kdbench.fingerprints import SOURCE_DIGEST, is_library, is_library_file
 from kdbench.hashing import digest, file_digest
 from kdbench.registry import Kind, registered
+from kdbench.user_files import check_size
 
 # The modules that each plugin has imported from its own folder.
 _helpers: dict[Path, list[str]] = {}

@@ -3,20 +3,17 @@
 import csv
 import io
 import itertools
-import math
-import os
 import re
-import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook
 
 from kdbench.errors import UserError
-from kdbench.files import check_size, read_text
+from kdbench.user_files import check_size, read_text
 
 SPREADSHEET_SUFFIXES = (".xls", ".xlsx", ".xlsm", ".ods")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *SPREADSHEET_SUFFIXES)
@@ -31,21 +28,6 @@ PERSON_SPELLINGS = [
     for word in ("subject", "participant", "patient", "subj", "sub", "person")
     for ending in ("", "id", "s", "name", "no", "number")
 ] + ["ptid", "pid", "eid"]
-DATE_SPELLINGS = (
-    "%d.%m.%Y",
-    "%d/%m/%Y",
-    "%m/%d/%Y",
-    "%d-%m-%Y",
-    "%m-%d-%Y",
-    "%Y/%m/%d",
-    "%d-%b-%Y",
-    "%d %b %Y",
-)
-TIME_SPELLINGS = ["ISO8601"] + [
-    f"{date} {clock}"
-    for date in DATE_SPELLINGS
-    for clock in ("%H:%M:%S", "%H:%M", "%I:%M:%S %p", "%I:%M %p")
-]
 
 Grid = Iterator[list[str]]
 
@@ -162,52 +144,6 @@ def only_table(folder: Path, columns: Mapping[str, Column]) -> Path | None:
         names = ", ".join(file.name for file in found)
         raise UserError(f"{folder} has several tables: {names}. Give one as --data.")
     return found[0] if found else None
-
-
-def parse_times(texts: Sequence[str], where: str) -> list[float | None]:
-    """A column of dates with times, as seconds since 1970. Empty cells give None."""
-    column = pd.Series(texts, dtype=object).replace("", None)
-    readings = []
-    for form in TIME_SPELLINGS:
-        with suppress(ValueError):
-            times = pd.to_datetime(column, format=form, utc=True)
-            seconds = [None if pd.isna(time) else time.timestamp() for time in times]
-            readings += [] if seconds in readings else [seconds]
-            if form == "ISO8601":
-                break
-    example = next((text for text in texts if text), "")
-    if len(readings) != 1 or any(text and ":" not in text for text in texts):
-        cause = (
-            "could have the day or the month first"
-            if readings[1:]
-            else "are not all dates with times"
-        )
-        raise UserError(
-            f"The times in {where}, such as '{example}', {cause}. Write 2024-03-25 14:30:00."
-        )
-    return readings[0]
-
-
-def parse_number(text: str) -> float | None:
-    """With a decimal point or comma, and any spaces between thousands. None if it is not finite."""
-    text = re.sub(r"(?<=\d) (?=\d{3}(?!\d))", "", unicodedata.normalize("NFKC", text))
-    try:
-        number = float(text.replace(",", "."))
-    except ValueError:
-        return None
-    return number if math.isfinite(number) and "_" not in text else None
-
-
-def relative_file(table: Path, text: str) -> Path:
-    """A path in a table is relative to the table, and may be written as on Windows."""
-    windows = PureWindowsPath(text)
-    if windows.drive and os.name != "nt":
-        # The table has come from another computer, with the folders that lay beside it.
-        tails = (table.parent.joinpath(*windows.parts[at:]) for at in range(1, len(windows.parts)))
-        folder = windows.parent.name
-        found = (tail for tail in tails if tail.exists() and tail.parent.name == folder)
-        return next(found, table.parent / windows.as_posix())
-    return table.parent / text.replace("\\", "/")
 
 
 def _grids(path: Path) -> Iterator[Grid]:

@@ -7,7 +7,7 @@ from scipy.special import rel_entr, softmax
 from torch import nn
 
 from kdbench import Lesson, Output, Setup, Step
-from kdbench.authoring.checks import MethodChecks
+from kdbench.authoring.model_checks import MethodChecks
 from kdbench.methods.codings import TwoClasses
 from kdbench.registry import known, lookup
 

@@ -13,12 +13,12 @@ import pytest
 from hypothesis import given, strategies as st
 
 from eeg import hollow_edf
+from kdbench.cells import parse_number, parse_times
 from kdbench.cli.options import settings_from
 from kdbench.errors import UnusableFile, UserError
 from kdbench.registry import lookup
 from kdbench.runner.rows import rows_of
 from kdbench.runner.suite import load_suite
-from kdbench.tables import parse_number, parse_times
 from kdbench_leaderboard.imports.reading import read_predictions
 from kdbench_suites.brain_age.scans import read_header, read_scan
 from kdbench_suites.seizure import recordings

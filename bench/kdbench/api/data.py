@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from kdbench.api.arguments import Location, Paths, paths_of, use_plugins
+from kdbench.cells import parse_number
 from kdbench.errors import UserError, unknown
 from kdbench.registry import known
 from kdbench.runner.suite import suite_name
 from kdbench.runner.workspace import Workspace
 from kdbench.settings import as_list
-from kdbench.tables import parse_number
 
 
 def download(

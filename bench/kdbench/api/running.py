@@ -14,7 +14,7 @@ from kdbench.errors import UserError
 from kdbench.fingerprints import is_built_in
 from kdbench.registry import known
 from kdbench.runner.display import say
-from kdbench.runner.request import SELECTIONS, Request
+from kdbench.runner.request import Request
 from kdbench.runner.suite import is_suite_file
 from kdbench.runner.workspace import Workspace
 from kdbench.settings import as_list
@@ -163,8 +163,11 @@ def request_for(
     split: Split = "test",
     plugins: Paths = (),
 ) -> Request:
-    given = zip((*SELECTIONS, "search.trials"), chosen or (), strict=False)
-    selections = {key: value for key, value in given if value is not None}
+    selections = {
+        "search.trials" if name == "trials" else name: value
+        for name, value in (chosen._asdict() if chosen else {}).items()
+        if value is not None
+    }
     names = () if folds is None else tuple(map(str, as_list(folds)))
     return Request(
         suite,

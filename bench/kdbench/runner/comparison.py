@@ -8,11 +8,11 @@ from functools import cache
 import pandas as pd
 
 from kdbench.hashing import digest
-from kdbench.runner.applying import store_models
 from kdbench.runner.jobs import Job
 from kdbench.runner.plan import Cell, Plan
 from kdbench.runner.rows import Row
 from kdbench.runner.search.space import space_of
+from kdbench.runner.stored_models import store_models
 from kdbench.tracking.records import (
     CELL,
     CellRecord,

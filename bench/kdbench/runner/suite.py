@@ -10,12 +10,12 @@ from typing import Any
 from pydantic import Field, NonNegativeInt
 
 from kdbench.errors import UserError, unknown
-from kdbench.files import read_text
 from kdbench.registry import known, lookup
 from kdbench.runner.sections import Search, Slurm, Tuned
 from kdbench.runner.task import Task
 from kdbench.settings import Listed, Settings
 from kdbench.training.recipe import Recipe
+from kdbench.user_files import read_text
 
 SUITE_FORMAT = 1
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
+from kdbench.cells import parse_number
 from kdbench.errors import UserError
 from kdbench.runner.task import Task
-from kdbench.tables import parse_number
 from kdbench.tracking.privacy import PSEUDONYM, Privacy, cohort_secret
 from kdbench.tracking.records import CellRecord, Comparison, Conditions, RowRecord
 from kdbench_leaderboard.export import OF_A_JOB, OF_A_TABLE

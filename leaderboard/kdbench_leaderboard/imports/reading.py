@@ -1,18 +1,18 @@
 """A file of predictions, checked and typed."""
 
 import json
-import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from kdbench.cells import fold_name, parse_number
 from kdbench.errors import UserError
 from kdbench.registry import known
 from kdbench.runner.display import say
 from kdbench.runner.task import Task
 from kdbench.spreadsheet import unguarded
-from kdbench.tables import Column, parse_number, read_large_table
+from kdbench.tables import Column, read_large_table
 from kdbench.tracking.records import CELL
 from kdbench_leaderboard.export import EXPORT_FORMAT, OF_A_JOB, OF_A_TABLE
 from kdbench_leaderboard.imports.matching import TARGET_TOLERANCE
@@ -47,8 +47,7 @@ def read_predictions(file: Path, task: type[Task], suite: str | None) -> pd.Data
             frame[name] = frame[name].map(unguarded).astype("category")
     _check_cells(file, frame, task)
     frame["seed"] = frame["seed"].astype(int)
-    # A spreadsheet or pandas may have saved fold 1 as 1.0.
-    frame["fold"] = frame["fold"].map(lambda fold: re.sub(r"^(\d+)[.,]0+$", r"\1", fold))
+    frame["fold"] = frame["fold"].map(fold_name)
     if "view" not in frame:
         views = {name: getattr(method, "view", "") for name, method in known("method").items()}
         frame["view"] = frame["method"].map(lambda name: views.get(name, "")).astype("category")

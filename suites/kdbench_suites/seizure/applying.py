@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from kdbench.errors import UserError, unknown
-from kdbench.files import files_under
 from kdbench.runner.applying import Asked, Trained
 from kdbench.runner.preparation import Preparation
 from kdbench.runner.task import OK
 from kdbench.tables import TABLE_SUFFIXES
+from kdbench.user_files import files_under
 from kdbench_suites.seizure.batches import Spectrograms, WindowList
 from kdbench_suites.seizure.frames import (
     FRAMES_PER_SECOND,

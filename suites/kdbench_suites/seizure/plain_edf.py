@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 BLOCK = 256
-CHANNELS = slice(252, 256)
+# The fields of the first block that MNE does not pass on. BDF has the same.
+IDENTITY, SUBTYPE = slice(8, 168), slice(192, 236)
+RECORDS, RECORD_SECONDS, CHANNELS = slice(236, 244), slice(244, 252), slice(252, 256)
 # The header has each of these fields for all channels in turn, in so many bytes.
 FIELDS = {
     "label": 16,

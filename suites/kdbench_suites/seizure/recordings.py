@@ -11,17 +11,17 @@ from numpy.typing import NDArray
 
 from kdbench.errors import UnusableFile, reading
 from kdbench_suites.seizure.montage import MissingChannels, montage
-from kdbench_suites.seizure.plain_edf import PlainEDF
+from kdbench_suites.seizure.plain_edf import (
+    BLOCK,
+    IDENTITY,
+    RECORD_SECONDS,
+    RECORDS,
+    SUBTYPE,
+    PlainEDF,
+)
 
 RATES_HZ = (100, 20_000)
 READERS = {".edf": "read_raw_edf", ".bdf": "read_raw_bdf", ".vhdr": "read_raw_brainvision"}
-# Where an EDF or BDF header keeps the fields that MNE does not pass on.
-IDENTITY, SUBTYPE, RECORDS, RECORD_SECONDS = (
-    slice(8, 168),
-    slice(192, 236),
-    slice(236, 244),
-    slice(244, 252),
-)
 # MNE sets and restores one level of logging for all threads, and logs to stdout.
 _one_at_a_time = threading.Lock()
 
@@ -45,7 +45,7 @@ def read_header(path: Path) -> Header:
     try:
         raw = _open(path)
         with reading(), path.open("rb") as file:
-            fixed = b"" if path.suffix.lower() == ".vhdr" else file.read(256).replace(b"\0", b" ")
+            fixed = b"" if path.suffix.lower() == ".vhdr" else file.read(BLOCK).replace(b"\0", b" ")
             present = raw.n_times / raw.info["sfreq"]
             # A count of -1 means that the recorder never wrote one.
             stated = max(0, int(fixed[RECORDS])) * float(fixed[RECORD_SECONDS]) if fixed else 0

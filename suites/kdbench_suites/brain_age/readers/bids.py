@@ -8,17 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from kdbench.cells import parse_number, parse_times
 from kdbench.errors import UserError
-from kdbench.files import read_text
-from kdbench.tables import (
-    Column,
-    header_of,
-    parse_number,
-    parse_times,
-    read_table,
-    spelling,
-)
-from kdbench_suites.brain_age.readers.entry import Entry
+from kdbench.tables import Column, header_of, read_table, spelling
+from kdbench.user_files import BIDS_COPIES, read_text
+from kdbench_suites.brain_age.readers.entry import SITE, Entry
 from kdbench_suites.brain_age.readers.groups import GROUP
 from kdbench_suites.brain_age.readers.lookup import Folder
 from kdbench_suites.brain_age.settings import Data
@@ -27,7 +21,6 @@ FILE_NAME = re.compile(
     r"(sub-[a-zA-Z\d]+)(?:_ses-([a-zA-Z\d]+))?((?:_[a-z]+-[a-zA-Z\d+]+)*)_T1w\.nii(\.gz)?"
 )
 NOT_PLAIN = re.compile(r"_(ce-\w|part-(phase|real|imag))")
-COPIES = {"derivatives", "sourcedata"}
 AGE_RANGE = re.compile(r"(\d+)\s*[-–]\s*(\d+)")
 # A column for one session's age, such as age_ses-02.
 SESSION_AGE = re.compile(r"age(?:at)?(?:ses(?:sion)?)(\w+)")
@@ -42,7 +35,7 @@ def read_bids(folder: Folder, data: Data) -> list[Entry]:
     roots: dict[Path, list[Path]] = defaultdict(list)
     for file in folder.files:
         match, within = FILE_NAME.fullmatch(file.name), file.relative_to(folder.path).parts
-        if match and not COPIES & set(within):
+        if match and not BIDS_COPIES & set(within):
             subject = next((parent for parent in file.parents if parent.name == match[1]), file)
             roots[subject.parent].append(file)
     folder.used.update(root / "participants.tsv" for root in roots)
@@ -231,7 +224,7 @@ class Dataset:
             "age": Column([spelling(name) for name in chosen]),
             **{f"age {_label(match[1])}": Column([match[0]]) for match in by_session.values()},
             "session": SESSION,
-            "site": Column(["site", "siteid", "centre", "center"]),
+            "site": SITE,
             "group": GROUP,
             "family": Column(["familyid", "family"]),
         }

@@ -4,6 +4,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from kdbench.tables import Column
+
+SITE = Column(["site", "siteid", "centre", "center"])
 # How BIDS, IXI, OASIS and ADNI name a person in a path.
 SUBJECT_IN_PATH = re.compile(r"(?<![a-zA-Z])sub-[a-zA-Z\d]+|IXI\d{3}|OAS\d_?\d{4}|\d{3}_S_\d{4}")
 

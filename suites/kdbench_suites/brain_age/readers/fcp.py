@@ -4,8 +4,9 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from kdbench.files import read_text
-from kdbench.tables import TableRow, parse_number
+from kdbench.cells import parse_number
+from kdbench.tables import TableRow
+from kdbench.user_files import read_text
 from kdbench_suites.brain_age.readers.entry import Entry
 from kdbench_suites.brain_age.readers.lookup import Folder, agreed
 

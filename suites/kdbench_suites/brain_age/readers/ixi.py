@@ -2,7 +2,8 @@
 
 import re
 
-from kdbench.tables import Column, parse_number
+from kdbench.cells import parse_number
+from kdbench.tables import Column
 from kdbench_suites.brain_age.readers.entry import Entry
 from kdbench_suites.brain_age.readers.lookup import Folder, agreed
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
 
+from kdbench.cells import parse_number
 from kdbench.errors import UserError
-from kdbench.tables import TABLE_SUFFIXES, Column, NoSuchTable, TableRow, parse_number, read_table
+from kdbench.tables import TABLE_SUFFIXES, Column, NoSuchTable, TableRow, read_table
 
 # Some subjects have two rows. Ages that differ by more than this cannot both be right.
 AGE_TOLERANCE_YEARS = 1

@@ -4,7 +4,8 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from kdbench.tables import Column, parse_number
+from kdbench.cells import parse_number
+from kdbench.tables import Column
 from kdbench_suites.brain_age.readers.entry import Entry
 from kdbench_suites.brain_age.readers.lookup import Folder, agreed
 

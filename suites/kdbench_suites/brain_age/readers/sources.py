@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kdbench.errors import UserError
-from kdbench.files import files_under
 from kdbench.tables import TABLE_SUFFIXES, NoSuchTable, only_table
+from kdbench.user_files import files_under
 from kdbench_suites.brain_age.readers.adni import read_adni
 from kdbench_suites.brain_age.readers.bids import read_bids
 from kdbench_suites.brain_age.readers.entry import Entry

@@ -1,18 +1,11 @@
 """A user's own table, with a path and an age, and perhaps a subject, a site and a fold."""
 
-import re
 from pathlib import Path
 
+from kdbench.cells import fold_name, parse_number, relative_file
 from kdbench.errors import UserError
-from kdbench.tables import (
-    PERSON_SPELLINGS,
-    Column,
-    TableRow,
-    parse_number,
-    read_table,
-    relative_file,
-)
-from kdbench_suites.brain_age.readers.entry import Entry, subject_in
+from kdbench.tables import PERSON_SPELLINGS, Column, TableRow, read_table
+from kdbench_suites.brain_age.readers.entry import SITE, Entry, subject_in
 from kdbench_suites.brain_age.readers.groups import GROUP
 
 COLUMNS = {
@@ -24,7 +17,7 @@ COLUMNS = {
     "subject": Column(PERSON_SPELLINGS),
     # It may name the scan or the person, so it counts only where nothing better does.
     "id": Column(["id"]),
-    "site": Column(["site", "siteid", "centre", "center"]),
+    "site": SITE,
     "fold": Column(["fold"]),
     "dataset": Column(["dataset", "cohort", "study"]),
     # In a table of one's own, `group` may mean anything.
@@ -57,7 +50,7 @@ def _entry(table: Path, row: TableRow) -> Entry:
         path=path,
         subject=cells.get("subject") or subject_in(cells["path"]) or cells.get("id", ""),
         site=cells.get("site", ""),
-        fold=re.sub(r"^(\d+)[.,]0+$", r"\1", cells.get("fold", "")),
+        fold=fold_name(cells.get("fold", "")),
         age=age,
         problem=problem,
         dataset=cells.get("dataset", ""),

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from kdbench.cells import parse_number, parse_times
 from kdbench.errors import UserError
-from kdbench.tables import Column, parse_number, parse_times, read_table
+from kdbench.tables import Column, read_table
 from kdbench_suites.seizure.readers.entry import Entry
 
 SIGNAL = re.compile(r"(sub-([a-zA-Z\d]+).*)_eeg\.(edf|bdf|vhdr|set)")

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from kdbench.files import read_text
+from kdbench.user_files import read_text
 from kdbench_suites.seizure.readers.entry import Entry
 
 FILE_NAME = re.compile(r"(chb\d\d)(-summary\.txt|[a-z]?_\d+\+?\.edf)")

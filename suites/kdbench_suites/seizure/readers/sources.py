@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kdbench.errors import UserError
-from kdbench.files import files_under
 from kdbench.tables import TABLE_SUFFIXES, only_table
+from kdbench.user_files import BIDS_COPIES, files_under
 from kdbench_suites.seizure.readers.bids import read_bids
 from kdbench_suites.seizure.readers.chbmit import read_chbmit
 from kdbench_suites.seizure.readers.entry import Entry
@@ -14,8 +14,6 @@ from kdbench_suites.seizure.readers.table import COLUMNS, read_own_table
 EXPECTED = (
     "Give a folder of CHB-MIT or of EEG in BIDS, or a table with the columns path, onset and end."
 )
-# BIDS keeps copies of the same recordings in these.
-COPIES = {"derivatives", "sourcedata"}
 
 
 def read_sources(sources: Sequence[Path]) -> list[Entry]:
@@ -29,7 +27,9 @@ def _read(source: Path) -> list[Entry]:
     if table := (source if source.is_file() else only_table(source, COLUMNS)):
         return read_own_table(table)
     files = [
-        file for file in files_under(source) if not COPIES & set(file.relative_to(source).parts)
+        file
+        for file in files_under(source)
+        if not BIDS_COPIES & set(file.relative_to(source).parts)
     ]
     if entries := read_bids(files) or read_chbmit(files):
         return entries

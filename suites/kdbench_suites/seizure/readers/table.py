@@ -5,17 +5,10 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
+from kdbench.cells import parse_number, parse_times, relative_file
 from kdbench.errors import UserError
 from kdbench.runner.display import say
-from kdbench.tables import (
-    PERSON_SPELLINGS,
-    Column,
-    TableRow,
-    parse_number,
-    parse_times,
-    read_table,
-    relative_file,
-)
+from kdbench.tables import PERSON_SPELLINGS, Column, TableRow, read_table
 from kdbench_suites.seizure.readers.entry import Entry
 
 
