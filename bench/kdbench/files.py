@@ -10,7 +10,7 @@ from typing import Any
 
 from kdbench.errors import UserError
 
-PARTIAL_PREFIX = ".partial-"
+PARTIAL_PREFIX, SCRATCH_PREFIX = ".partial-", ".kdbench-scratch-"
 
 
 @contextmanager

@@ -223,6 +223,7 @@ def test_a_dry_run_counts_the_jobs_and_trains_nothing(workspace, brains):
 
 
 def test_list_and_inspect(brains):
+    assert "Hoerl and Kennard 1970" in invoke("list", "--citations").stdout
     listed = invoke("list").stdout
     assert all(
         name in listed for name in ("brain-age-ablation", "gated-kd", "ridge", "deepbrainnet")

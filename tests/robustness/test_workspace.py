@@ -172,7 +172,7 @@ def test_cleaning_loses_no_result_and_no_current_model(workspace, brains, tmp_pa
     (elsewhere := tmp_path / "elsewhere").mkdir()
     (elsewhere / "checkpoint.pt").touch()
     (workspace / "jobs/link").symlink_to(elsewhere)
-    (workspace / "prepared/link").symlink_to(elsewhere)
+    (workspace / "prepared/seizure").symlink_to(elsewhere)
 
     everything, weights = "prepared,checkpoints,old-weights", "jobs/*/weights.safetensors"
     before = contents(workspace, weights)
@@ -192,12 +192,13 @@ def test_cleaning_loses_no_result_and_no_current_model(workspace, brains, tmp_pa
 
 
 def test_cleaning_spares_a_users_files_in_folders_of_the_same_name(workspace):
-    files = [workspace / name for name in ("cache/mine/a", "replays/mine/a", "cache/torch/a")]
+    names = "cache/mine/a", "replays/mine/a", "prepared/mine/a", "cache/torch/a"
+    files = [workspace / name for name in names]
     for file in files:
         file.parent.mkdir(parents=True, exist_ok=True)
         file.touch()
-    kdbench.clean(workspace=workspace)
-    assert [file.exists() for file in files] == [True, True, False]
+    kdbench.clean(also="prepared", workspace=workspace)
+    assert [file.exists() for file in files] == [True, True, True, False]
 
 
 def test_cleaning_waits_for_no_run_and_takes_no_unknown_kind(workspace):

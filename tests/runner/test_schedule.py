@@ -2,13 +2,15 @@ import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 import torch
+from loky import cpu_count
 
 import kdbench
 from kdbench.cli.status import show_status
 from kdbench.errors import UserError
-from kdbench.runner.executors.local import Workers
+from kdbench.runner.executors.local import Workers, workers_that_fit
 from kdbench.runner.executors.placement import Placement
 from kdbench.runner.executors.pool import WorkerDied
 from kdbench.runner.problems import diagnose
@@ -88,6 +90,12 @@ def test_a_batch_that_does_not_fit_names_the_setting(device):
 )
 def test_workers_are_spread_over_three_gpus(options, slots):
     assert Placement(**options).slots(threads=1, gpu_count=3) == slots
+
+
+def test_workers_on_a_cpu_are_bounded_by_cores_and_memory():
+    assert workers_that_fit(gigabytes=1e-6) == cpu_count()
+    assert workers_that_fit(gigabytes=1e-6, threads=cpu_count()) == 1
+    assert workers_that_fit(gigabytes=0.6 * psutil.virtual_memory().total / 1e9) == 1
 
 
 def test_impossible_placements_are_refused(brains, tmp_path):

@@ -58,4 +58,5 @@ def predict(
         raise UserError(f"Give the ages as numbers with commas between them, not '{age}'.")
     asked = Asked([target for target in targets if target is not None], case)
     name, space = None if suite is None else suite_name(suite), Workspace.at(workspace).existing()
-    return apply(space, paths_of(inputs), method, backbone, name, asked)
+    with space.lending_cache():
+        return apply(space, paths_of(inputs), method, backbone, name, asked)

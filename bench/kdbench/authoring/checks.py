@@ -15,6 +15,7 @@ from kdbench.backbones.base import Backbone
 from kdbench.methods.base import Floor
 from kdbench.plugins import explained, load_plugins
 from kdbench.runner.task import Task
+from kdbench.runner.workspace import Workspace
 from kdbench.training.loop import BadValues
 
 
@@ -30,7 +31,7 @@ def check_file(file: Path) -> Iterator[Finding]:
     """A component's checks stop at the first that fails, as the later ones build on it."""
     torch.set_num_threads(1)
     for component in load_plugins([file]):
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory() as folder, Workspace(Path(folder)).held():
             suite = _checks_for(component)(component, Path(folder))
             for name, check in suite.checks().items():
                 problem = _problem(component, check)

@@ -66,13 +66,17 @@ def demo(workspace: Workspace = None, workers: Workers = None) -> None:
 
 
 @app.command("list")
-def list_all(plugins: Plugins = None, workspace: Workspace = None) -> None:
+def list_all(
+    citations: Annotated[bool, Option("--citations", help="Add the paper behind each.")] = False,
+    plugins: Plugins = None,
+    workspace: Workspace = None,
+) -> None:
     """List the tasks, suites, methods and backbones."""
     from kdbench.api.arguments import use_plugins
     from kdbench.cli.output import show_catalogue
 
     use_plugins(plugins)
-    show_catalogue()
+    show_catalogue(citations)
 
 
 @app.command()

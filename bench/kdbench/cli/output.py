@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from kdbench.cli.options import Format
-from kdbench.registry import known
+from kdbench.registry import Component, known
 from kdbench.runner.suite import built_in_suites, load_suite
 from kdbench.spreadsheet import to_csv
 
@@ -58,13 +58,14 @@ def show_winners(winners: pd.DataFrame) -> None:
     Console().print(Group(Text(f"Validation {metric}{label}", "bold"), table, Text(note, "dim")))
 
 
-def show_catalogue() -> None:
+def show_catalogue(citations: bool) -> None:
+    def describe(component: type[Component]) -> str:
+        summary = (inspect.getdoc(component) or "").partition("\n")[0]
+        return f"{summary}\n{component.citation}".strip() if citations else summary
+
     suites = {name: load_suite(name).file.description for name in built_in_suites()}
     described = {
-        kind: {
-            name: (inspect.getdoc(found) or "").partition("\n")[0]
-            for name, found in known(kind).items()
-        }
+        kind: {name: describe(found) for name, found in known(kind).items()}
         for kind in ("task", "method", "backbone")
     }
     sections = {"Tasks": described["task"], "Suites": suites}

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from kdbench.files import PARTIAL_PREFIX, read_json
+from kdbench.files import PARTIAL_PREFIX, SCRATCH_PREFIX, read_json
 from kdbench.hashing import DIGITS
 from kdbench.runner.workspace import CACHE_VARIABLES, Workspace
 from kdbench.tracking.records import COMPARISON_FILE, Comparison
@@ -38,17 +38,32 @@ def usage(workspace: Workspace) -> dict[str, int]:
 def _leftovers(workspace: Workspace) -> Iterator[Path]:
     for folder in ("prepared", "jobs", "studies", "comparisons", "simulated", "downloads"):
         yield from (workspace.root / folder).rglob(f"{PARTIAL_PREFIX}*")
+    for parent in (workspace.root, workspace.mlflow):
+        yield from parent.glob(f"{SCRATCH_PREFIX}*")
     # By their own names, since the workspace may be a folder that holds a user's files too.
     yield from workspace.root.glob("replays/" + "[0-9a-f]" * DIGITS)
     yield from (workspace.cache / name for name in CACHE_VARIABLES.values())
+
+
+def _runs(workspace: Workspace) -> Iterator[Comparison]:
+    """The latest first."""
+    return (
+        Comparison.model_validate(read_json(f / COMPARISON_FILE)) for f in workspace.requested()
+    )
+
+
+def _prepared(workspace: Workspace) -> Iterator[Path]:
+    from kdbench.registry import known
+
+    tasks = {*known("task"), *(run.task for run in _runs(workspace))}
+    return (path for path in workspace.root.glob("prepared/*") if path.name in tasks)
 
 
 def _old_weights(workspace: Workspace) -> Iterator[Path]:
     """Of jobs whose row has since been run with other data, parameters, code or recipe."""
     latest: dict[tuple[str, ...], object] = {}
     current, old = set[str](), set[str]()
-    for folder in workspace.requested():
-        run = Comparison.model_validate(read_json(folder / COMPARISON_FILE))
+    for run in _runs(workspace):
         for row in () if run.imported else run.rows:
             version = run.conditions, row.variant
             key = run.suite, run.split, row.method, row.backbone
@@ -67,10 +82,7 @@ ALWAYS = "leftovers"
 # Each with what it costs to be without it. No kind holds a score or a prediction.
 KINDS: dict[str, tuple[Callable[[Workspace], Iterable[Path]], str]] = {
     ALWAYS: (_leftovers, "a new student needs one more pass of its teacher"),
-    "prepared": (
-        lambda workspace: workspace.root.glob("prepared/*"),
-        "the data is prepared again from its files",
-    ),
+    "prepared": (_prepared, "the data is prepared again from its files"),
     "checkpoints": (
         lambda workspace: workspace.root.glob("jobs/*/checkpoint.pt"),
         "unfinished jobs start again",

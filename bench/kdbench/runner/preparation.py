@@ -8,14 +8,13 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import psutil
 from loky import cpu_count
 
 from kdbench.errors import UserError
 from kdbench.files import Damaged, read_json, stamp_of, write_json
 from kdbench.hashing import file_digest
 from kdbench.runner.display import Bars
-from kdbench.runner.executors.local import KILLED, Workers
+from kdbench.runner.executors.local import KILLED, Workers, workers_that_fit
 from kdbench.runner.executors.pool import WorkerDied
 
 # More would only wait for Python's lock, or for the disk.
@@ -65,8 +64,7 @@ class Preparation:
         """
         if not work:
             return
-        fitting = int(psutil.virtual_memory().available / 1e9 / gigabytes)
-        count = self.workers or max(1, min(cpu_count(), fitting))
+        count = self.workers or workers_that_fit(gigabytes)
         waiting = deque(work)
         with Workers(["cpu"] * count) as workers, Bars(title, len(work)) as bars:
             while waiting or workers.busy:

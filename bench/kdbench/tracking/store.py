@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import pandas as pd
 from filelock import FileLock
 
-from kdbench.files import read_json
+from kdbench.files import SCRATCH_PREFIX, read_json
 from kdbench.tracking import embedded
 from kdbench.tracking.records import COMPARISON_FILE, Comparison, Table
 from kdbench.tracking.server import Server
@@ -58,12 +58,13 @@ class Store:
     def __init__(
         self,
         client: MlflowClient,
+        folder: Path,
         artifact_root: str | None,
         lock: FileLock | None = None,
         server: Server | None = None,
     ) -> None:
         self.client, self.server = client, server
-        self._artifact_root, self._lock = artifact_root, lock
+        self._folder, self._artifact_root, self._lock = folder, artifact_root, lock
         self._indexes: dict[Kind, dict[str, Published]] = {}
         self._experiments: dict[str, str] = {}
 
@@ -73,7 +74,7 @@ class Store:
         folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(folder / "store.lock")
         with lock:
-            return cls(embedded.connect(folder), embedded.artifact_root(folder), lock)
+            return cls(embedded.connect(folder), folder, embedded.artifact_root(folder), lock)
 
     @classmethod
     def remote(cls, server: Server, folder: Path) -> Store:
@@ -82,7 +83,7 @@ class Store:
         from mlflow import MlflowClient
 
         root = None if server.stores_files else embedded.artifact_root(folder / "shared")
-        return cls(MlflowClient(server.uri), root, server=server)
+        return cls(MlflowClient(server.uri), folder, root, server=server)
 
     def reaching(self) -> AbstractContextManager[None]:
         return self.server.reaching() if self.server else nullcontext()
@@ -123,7 +124,7 @@ class Store:
             [Param(name, str(value)) for name, value in params.items()],
             [RunTag(TAG + name, value) for name, value in tags.items()],
         )
-        with tempfile.TemporaryDirectory() as folder:
+        with self._scratch() as folder:
             for name, content in run.artifacts.items():
                 Path(folder, name).write_bytes(content)
                 self.client.log_artifact(published.run_id, str(Path(folder, name)))
@@ -152,15 +153,20 @@ class Store:
         return sorted(complete, key=lambda found: int(found.stamp or 0), reverse=True)
 
     def comparison(self, published: Published) -> Comparison:
-        with tempfile.TemporaryDirectory() as folder:
+        with self._scratch() as folder:
             file = self.client.download_artifacts(published.run_id, COMPARISON_FILE, folder)
             return Comparison.model_validate(read_json(Path(file)))
 
     def table(self, published: Published, name: Table) -> pd.DataFrame:
-        with tempfile.TemporaryDirectory() as folder:
+        with self._scratch() as folder:
             with self.reaching():
                 file = self.client.download_artifacts(published.run_id, f"{name}.parquet", folder)
             return pd.read_parquet(file)
+
+    def _scratch(self) -> tempfile.TemporaryDirectory[str]:
+        """Names and ages pass through it, so it lies in the workspace wherever there is one."""
+        within = next((f for f in (self._folder, self._folder.parent) if f.is_dir()), None)
+        return tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=within)
 
     def _index(self, kind: Kind) -> dict[str, Published]:
         if kind not in self._indexes:

@@ -8,11 +8,18 @@ from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor, Future
 from typing import Any
 
-from loky import ProcessPoolExecutor
+import psutil
+from loky import ProcessPoolExecutor, cpu_count
 
 from kdbench.runner.executors.pool import FuturePool, Work, WorkerDied, worker_environment
 
 KILLED = "Its worker was killed, most likely for lack of memory. Lower --workers"
+
+
+def workers_that_fit(gigabytes: float, threads: int = 1) -> int:
+    """As many as the cores and the free memory allow, where each takes so much of them."""
+    fitting = int(psutil.virtual_memory().available / 1e9 / gigabytes)
+    return max(1, min(cpu_count() // threads, fitting))
 
 
 class Workers(FuturePool):

@@ -6,16 +6,17 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 
 import torch
-from loky import cpu_count
 
 from kdbench.errors import UserError
-from kdbench.runner.executors.local import Workers
+from kdbench.runner.executors.local import Workers, workers_that_fit
 from kdbench.runner.executors.pool import ANY_DEVICE, Borrowed, Pool
 from kdbench.runner.suite import Suite
 from kdbench.runner.workspace import Workspace
 
 # How many jobs are handed to a queue at a time, unless `workers` says otherwise.
 QUEUED_JOBS = 32
+# About what a job of the small suites takes. Larger backbones and batches take more.
+JOB_GIGABYTES = 1.5
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Placement:
         return Workers(self.slots(threads), threads)
 
     def slots(self, threads: int, gpu_count: int | None = None) -> list[str]:
-        """Each worker's device: by default every GPU, or as many as the CPU's cores can feed."""
+        """Each worker's device: by default every GPU, or as many as the cores and memory allow."""
         count = torch.cuda.device_count() if gpu_count is None else gpu_count
         gpus = [f"cuda:{index}" for index in range(count)]
         devices = [re.sub(r"^(?=\d+$)", "cuda:", name.lower()) for name in self.devices]
@@ -58,6 +59,6 @@ class Placement:
                     f"There is no device '{device}' here. Choose from: {', '.join(['cpu', *gpus])}."
                 )
         if devices in ([], ["cpu"]):
-            return ["cpu"] * (self.workers or max(1, cpu_count() // threads))
+            return ["cpu"] * (self.workers or workers_that_fit(JOB_GIGABYTES, threads))
         workers = self.workers or len(devices) * self.jobs_per_gpu
         return [devices[slot % len(devices)] for slot in range(workers)]
