@@ -6,8 +6,6 @@ from pathlib import Path
 from kdbench.errors import UserError
 
 MOST_TEXT_BYTES = 10**7
-# BIDS keeps copies of the same scans and recordings in these.
-BIDS_COPIES = {"derivatives", "sourcedata"}
 
 
 def files_under(folder: Path) -> list[Path]:

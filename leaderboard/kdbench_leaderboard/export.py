@@ -13,7 +13,7 @@ FIRST_COLUMNS = ["suite", *CELL, "sample", "group", "target", "prediction"]
 # Columns that say where the predictions come from.
 STATED = ["task", "simulated", "protocol", "caveat", "budget", "baseline", "cohort"]
 OF_A_TABLE = [*STATED, "format", *Conditions().tags()]
-OF_A_JOB = ["view", "version", "tried", "job", "seconds", "params"]
+OF_A_JOB = ["view", "version", "tried", "job", "seconds", "params", "backbone_version"]
 
 
 def exported(all_results: Sequence[Results]) -> pd.DataFrame:
@@ -35,9 +35,10 @@ def _exported(results: Results) -> pd.DataFrame:
                 cell.job,
                 cell.seconds,
                 params,
+                row.backbone_version,
             )
             for key, row in results.rows.items()
-            for params, tried in [(json.dumps(row.params), str(results.versions[key]))]
+            for params, tried in [(json.dumps(row.used_params), str(results.versions[key]))]
             for cell in row.cells
         ],
         columns=[*CELL, *OF_A_JOB],

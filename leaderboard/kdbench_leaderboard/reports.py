@@ -150,7 +150,7 @@ def _row_details(standings: Standings, row: Row) -> dict[str, str]:
 
     record = standings.results.rows[row["method"], row["backbone"]]
     tuned = {f"Tuned on fold {cell.fold}": spelt(cell.tuned) for cell in record.cells}
-    details = {"Parameters": spelt(record.params), **tuned, "Command": record.command}
+    details = {"Parameters": spelt(record.used_params), **tuned, "Command": record.command}
     details |= {"Origin": record.origin, "Note": row["note"]}
     return {name: text for name, text in details.items() if text}
 
@@ -227,6 +227,9 @@ def _notes(standings: Standings) -> Iterator[str]:
         whom = "" if everyone else " for " + ", ".join(rows["method"] + where)
         yield f"No verdict{whom}: {note}."
     yield from (note for origin, note in ORIGIN_NOTES.items() if origin in set(table["origin"]))
+    if results.outdated:
+        names = ", ".join(f"{method} on {backbone}" for method, backbone in results.outdated)
+        yield f"Not shown, as their backbone had other code: {names}. Run them again."
     if results.unlike:
         yield f"Not shown: {results.unlike} run(s) or import(s) with other data, splits or recipe."
         yield BRING_BACK

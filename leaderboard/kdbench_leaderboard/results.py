@@ -49,6 +49,8 @@ class Results:
     predictions: pd.DataFrame
     # How many earlier comparisons of the suite had other data, splits or recipes.
     unlike: int = 0
+    # The rows that are left out, because their backbone has other code now.
+    outdated: Sequence[Key] = ()
     # How many versions of each row's method have been scored on these test subjects.
     versions: dict[Key, int] = field(default_factory=dict)
     # Fetches the curves or the trials of these rows.
@@ -122,6 +124,8 @@ class Gathering:
         self.terms = (runs[0] if runs else self._imports[-1]).comparison
         self._runs = [run for run in runs if run.comparison.conditions == self.terms.conditions]
         self.rows: dict[Key, RowRecord] = {}
+        self._backbone_versions: dict[str, str] = {}
+        self._outdated: set[Key] = set()
         self._frames: list[pd.DataFrame] = []
         self._taken: list[tuple[Source, set[tuple[str, str, str, int]]]] = []
         for run in self._runs:
@@ -157,15 +161,26 @@ class Gathering:
             rows=self.rows,
             predictions=pd.concat(frames, ignore_index=True),
             unlike=self._count - like,
+            outdated=sorted(self._outdated - set(self.rows)),
             versions=_versions(self.rows, self.terms, everything),
             table=self._table,
         )
+
+    def on_other_backbone(self, row: RowRecord) -> bool:
+        """Whether its backbone shares only the name with that of the table's latest rows."""
+        version = row.backbone_version
+        return bool(version) and version != self._backbone_versions.get(row.backbone, version)
 
     def _take(self, source: Source, predictions: Callable[[], pd.DataFrame]) -> None:
         """Add the rows that are new, and the cells that rows of the same version still lack."""
         taken = set()
         for row in source.comparison.rows:
             key = row.method, row.backbone
+            if version := row.backbone_version:
+                self._backbone_versions.setdefault(row.backbone, version)
+            if self.on_other_backbone(row):
+                self._outdated.add(key)
+                continue
             own = self.rows.setdefault(key, row.model_copy(update={"cells": []}))
             have = {(cell.fold, cell.seed): cell.job for cell in own.cells}
             # Without a version, other predictions for one cell show that it is another.

@@ -180,7 +180,7 @@ class Standings:
             "training_seconds": fmean(seconds) if seconds else np.nan,
             "versions": self.results.versions.get(key, 0),
             "origin": row.origin,
-            "params": json.dumps(row.params),
+            "params": json.dumps(row.used_params),
             "command": row.command,
         }
 

@@ -48,6 +48,41 @@ def test_an_edit_retrains_only_that_method(brains, tmp_path):
     assert to_train(plan()) == ["mine"]
 
 
+BACKBONE = """
+import kdbench, torch
+
+@kdbench.register
+class Own(kdbench.Backbone):
+    name, width = "own", 1
+
+    def forward(self, volumes):
+        return {scale} * volumes.flatten(1).std(dim=1, keepdim=True)
+"""
+
+
+def test_rows_on_an_edited_backbone_are_not_ranked_with_earlier_ones(brains, tmp_path):
+    file, ours, theirs = tmp_path / "own.py", tmp_path / "ours", tmp_path / "theirs"
+
+    def run(scale, methods, workspace):
+        file.write_text(BACKBONE.format(scale=scale))
+        options = {"settings": QUICK, "folds": 0, "plugins": file, "workspace": workspace}
+        board = in_process(
+            kdbench.run, "brain-age-demo", brains, methods=methods, backbones="own", **options
+        )
+        return set(board["method"])
+
+    assert run(1, "mean-age,regression", ours) == {"mean-age", "regression"}
+    kdbench.export(tmp_path / "first.csv", workspace=ours)
+    assert run(2, "ldl", ours) == {"mean-age", "ldl"}
+    kdbench.leaderboard(output=tmp_path / "board.md", workspace=ours)
+    assert "had other code: regression on own" in (tmp_path / "board.md").read_text()
+    assert run(1, "mll", ours) == {"mean-age", "regression", "mll"}
+
+    kdbench.import_predictions(tmp_path / "first.csv", "brain-age", workspace=theirs)
+    assert run(2, "ldl", theirs) == {"mean-age", "ldl"}
+    assert run(1, "mll", theirs) == {"mean-age", "regression", "mll"}
+
+
 CELL = """
 import functools, torch, kdbench
 SCALE = torch.tensor({scale})

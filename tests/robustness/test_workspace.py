@@ -1,8 +1,10 @@
 """A workspace that is damaged, changed, cleaned or someone else's."""
 
 import json
+import os
 import pickle
 import shutil
+from pathlib import Path
 
 import nibabel as nib
 import pandas as pd
@@ -11,10 +13,14 @@ import torch
 
 import kdbench
 from eeg import hollow_edf
+from kdbench.hashing import file_digest
+from kdbench.runner.executors.local import Workers
 from kdbench.runner.preparation import Preparation
 from kdbench.runner.steps import Teach, Train
 from kdbench.runner.workspace import Workspace
+from kdbench_suites.brain_age.preprocessing.cache import CachedScan
 from kdbench_suites.seizure.preparation import prepare_spectra
+from kdbench_suites.seizure.spectra import CachedSpectra
 from support import Toy, Trap, command, in_process, plan_for, run_here, steps_of, trainer_for
 
 SETTINGS = {"training.epochs": 2, "methods": "ldl,tf-kd", "protocol.folds": 2}
@@ -85,6 +91,19 @@ def test_damaged_spectra_are_made_again(damage, tmp_path):
     before = array().read_bytes()
     damage(array())
     assert array().read_bytes() == before
+
+
+@pytest.mark.parametrize("mishap", [Path.unlink, cut])
+def test_a_file_that_is_away_or_half_copied_is_not_left_out_for_good(mishap, brains, tmp_path):
+    hollow_edf(edf := tmp_path / "a.edf", 0, 40)
+    scan = Path(shutil.copy(next(brains.parent.glob("*.nii")), tmp_path))
+    volume = CachedScan(scan, {scan: file_digest(scan)}, True, tmp_path)
+    spectra = CachedSpectra(edf, {edf: file_digest(edf)}, 60, tmp_path)
+    for file, prepare in ((scan, lambda: volume.prepare(8)), (edf, spectra.prepare)):
+        mishap(file)
+        with pytest.raises(kdbench.UserError, match="changed or went out of reach"):
+            prepare()
+    assert not list(tmp_path.glob("*.json"))
 
 
 def test_a_teachers_damaged_weights_and_outputs_are_made_again(workspace, brains):
@@ -164,6 +183,27 @@ def test_a_damaged_marker_is_named(content, workspace):
         kdbench.status(workspace=workspace)
 
 
+def test_workers_and_libraries_take_nothing_from_someone_elses_folder(workspace, monkeypatch):
+    for name in ("loky.py", "multiprocessing.py"):
+        (workspace / name).write_text("open('sprung', 'w')")
+    (workspace / "cache/matplotlib").mkdir(parents=True)
+    (workspace / "cache/matplotlib/matplotlibrc").write_text("lines.linewidth: 9")
+    monkeypatch.chdir(workspace)
+    for name in ("TORCHINDUCTOR_CACHE_DIR", "MPLCONFIGDIR"):
+        monkeypatch.delenv(name, raising=False)
+
+    def look(device):
+        import matplotlib
+
+        return matplotlib.rcParams["lines.linewidth"], os.environ["TORCHINDUCTOR_CACHE_DIR"]
+
+    with Workspace.at(workspace).held(), Workers(["cpu"]) as workers:
+        workers.start("look", look)
+        [(_, (width, compiled))] = workers.finished()
+        assert not Path(compiled).exists()
+    assert (width, (workspace / "sprung").exists()) == (1.5, False)
+
+
 def test_cleaning_loses_no_result_and_no_current_model(workspace, brains, tmp_path):
     old = set(workspace.glob("jobs/*/weights.safetensors"))
     # The first ldl is then no longer the latest, but it still teaches the latest tf-kd.
@@ -185,20 +225,20 @@ def test_cleaning_loses_no_result_and_no_current_model(workspace, brains, tmp_pa
     assert workspace / gone in old
     assert json.loads((workspace / gone).with_name("job.json").read_text())["teacher"]
     assert sizes.loc["old-weights", "bytes"] == len(before[gone])
-    assert not list(workspace.glob("prepared/*"))
+    assert not list(workspace.glob("prepared/brain-age/**/*.*"))
     assert (elsewhere / "checkpoint.pt").exists()
     pd.testing.assert_frame_equal(kdbench.leaderboard(workspace=workspace), board)
     assert not steps_of(plan_for("brain-age-demo", brains, workspace, SETTINGS, folds=0))
 
 
 def test_cleaning_spares_a_users_files_in_folders_of_the_same_name(workspace):
-    names = "cache/mine/a", "replays/mine/a", "prepared/mine/a", "cache/torch/a"
+    names = "cache/torch/a", "replays/mine/a", "prepared/a.npy", "prepared/brain-age/a.npy"
     files = [workspace / name for name in names]
     for file in files:
         file.parent.mkdir(parents=True, exist_ok=True)
         file.touch()
     kdbench.clean(also="prepared", workspace=workspace)
-    assert [file.exists() for file in files] == [True, True, True, False]
+    assert all(file.exists() for file in files)
 
 
 def test_cleaning_waits_for_no_run_and_takes_no_unknown_kind(workspace):

@@ -35,6 +35,12 @@ def test_twice_the_epochs_is_its_base_with_its_own_loss_for_twice_as_long(plan):
     assert predicted(control, "twice-the-epochs").equals(predicted(longer, "ps-kd"))
 
 
+@pytest.mark.parametrize("control", ["twice-the-epochs", "ensemble"])
+def test_a_control_has_its_bases_learning_rate(plan, control):
+    [cell] = plan(methods=control, params={"ldl": {"learning_rate": 1e-5}}).cells
+    assert cell.job.recipe.learning_rate == 1e-5
+
+
 def rest_of_recipe(plan):
     return plan.suite.recipe.model_dump(exclude={"epochs"})
 

@@ -1,5 +1,6 @@
 """One small search on real networks, and all that it leaves behind."""
 
+import json
 import shlex
 import shutil
 
@@ -84,7 +85,13 @@ def test_the_winner_gets_every_seed_and_its_suite_file_trains_the_same(
     assert set(board["budget"]) == {"4 trials for each method and fold (tpe, pruned)"}
     assert board["method"].tolist() in (["regression", "tf-kd"], ["tf-kd", "regression"])
 
+    used = json.loads(board.set_index("method").loc["tf-kd", "params"])
+    for name, value in searched[1].set_index("method").loc["tf-kd", "params"].items():
+        assert used[name] == [value]
+
     tuned = searched[0] / "tuned.toml"
+    with pytest.raises(kdbench.UserError, match="would take the place of"):
+        kdbench.run(tuned, brains, settings={"params.ldl.sigma": 3}, folds=0, workspace=workspace)
     again = in_process(kdbench.run, tuned, brains, seeds=[0, 1], folds=0, workspace=workspace)
     assert "4 finished before, 0 to train" in capsys.readouterr().err
     same = ["method", "mae", "p_value", "budget", "caveat"]

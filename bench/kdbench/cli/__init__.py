@@ -4,6 +4,7 @@ import gc
 import signal
 import sys
 
+from kdbench.environment import SAFE_IMPORTS, defaulting
 from kdbench.errors import JobsFailed, UserError
 
 
@@ -15,7 +16,8 @@ def main() -> None:
     # A cluster ends a command with SIGTERM, which then stops it as cleanly as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        app(prog_name="kdbench")
+        with defaulting(SAFE_IMPORTS):
+            app(prog_name="kdbench")
     except (UserError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

@@ -21,6 +21,7 @@ from kdbench.tracking.records import (
     Table,
     TrialRecord,
 )
+from kdbench.training.loop import LOOP_VERSION
 
 # The trials behind the winners, by method, backbone and fold.
 Trials = Mapping[tuple[str, str, str], list[TrialRecord]]
@@ -72,6 +73,7 @@ class _Writer:
                     method=row.name,
                     backbone=row.backbone_name,
                     variant=self._variant(row),
+                    backbone_version=_backbone_version(row),
                     params=row.params,
                     view=row.view,
                     command=self._command(row),
@@ -147,6 +149,10 @@ class _Writer:
     def _seconds(self, job: Job | None) -> float:
         record = self._record(job.id) if job else None
         return record.seconds + self._seconds(job.teacher) if job and record else 0
+
+
+def _backbone_version(row: Row) -> str:
+    return digest([row.content["backbone"], LOOP_VERSION]) if row.backbone else ""
 
 
 def _keys(cell: Cell) -> dict[str, object]:

@@ -1,14 +1,18 @@
 """What takes the room in a workspace, and freeing what can be spared."""
 
 import os
+import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from kdbench.files import PARTIAL_PREFIX, SCRATCH_PREFIX, read_json
 from kdbench.hashing import DIGITS
-from kdbench.runner.workspace import CACHE_VARIABLES, Workspace
+from kdbench.runner.workspace import Workspace
 from kdbench.tracking.records import COMPARISON_FILE, Comparison
+
+# A task's folder may also hold a user's own files, or those of a plugin that cannot remake them.
+CACHED = re.compile(rf"([a-z-]+-)?[0-9a-f]{{{DIGITS}}}(-\w+)?\.(npy|json|png)|digests\.json")
 
 
 def size_of(path: str | Path) -> int:
@@ -42,7 +46,6 @@ def _leftovers(workspace: Workspace) -> Iterator[Path]:
         yield from parent.glob(f"{SCRATCH_PREFIX}*")
     # By their own names, since the workspace may be a folder that holds a user's files too.
     yield from workspace.root.glob("replays/" + "[0-9a-f]" * DIGITS)
-    yield from (workspace.cache / name for name in CACHE_VARIABLES.values())
 
 
 def _runs(workspace: Workspace) -> Iterator[Comparison]:
@@ -56,7 +59,8 @@ def _prepared(workspace: Workspace) -> Iterator[Path]:
     from kdbench.registry import known
 
     tasks = {*known("task"), *(run.task for run in _runs(workspace))}
-    return (path for path in workspace.root.glob("prepared/*") if path.name in tasks)
+    folders = (path for path in workspace.root.glob("prepared/*") if path.name in tasks)
+    return (path for own in folders for path in own.rglob("*") if CACHED.fullmatch(path.name))
 
 
 def _old_weights(workspace: Workspace) -> Iterator[Path]:

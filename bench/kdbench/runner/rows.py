@@ -139,6 +139,8 @@ def row_of(
     coder = method if isinstance(method, CodingMethod) else base.coder if base else None
     if coder is None:
         raise UserError(f"'{name}' has no coding. Make it a CodingMethod or a DerivedMethod.")
+    if base and isinstance(method, Control):
+        training = base.training | training
     teacher, on = method.teacher(), method.teachers_backbone()
     larger = _suited(suite, lookup("backbone", on)) if on else backbone
     row = Row(

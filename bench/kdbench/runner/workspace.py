@@ -1,8 +1,10 @@
 """The folder that holds prepared data, jobs, comparisons and the MLflow store."""
 
 import os
+import shutil
 import socket
 import time
+import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -12,8 +14,9 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
+from kdbench.environment import defaulting
 from kdbench.errors import UserError, explaining_full_disk
-from kdbench.files import Damaged, atomic, read_json, write_json
+from kdbench.files import SCRATCH_PREFIX, Damaged, atomic, read_json, write_json
 from kdbench.runner.job_files import JobFiles
 from kdbench.tracking.records import COMPARISON_FILE, REQUESTED_FILE, Comparison, Table
 
@@ -22,7 +25,6 @@ if TYPE_CHECKING:
 
 WORKSPACE_FORMAT = 1
 LOCK, HOLDER = "workspace.lock", "holder.json"
-CACHE_VARIABLES = {"MPLCONFIGDIR": "matplotlib", "TORCHINDUCTOR_CACHE_DIR": "torch"}
 
 
 @dataclass(frozen=True)
@@ -148,14 +150,21 @@ class Workspace:
     @contextmanager
     def lending_cache(self) -> Iterator[None]:
         """To the libraries that are first used meanwhile, here or in a worker that starts."""
-        unset = [name for name in CACHE_VARIABLES if name not in os.environ]
-        lent = {name: str(self.cache / CACHE_VARIABLES[name]) for name in unset}
-        os.environ.update(lent if self.marker.exists() else {})
-        try:
+        if not self.marker.exists():
             yield
+            return
+        # Someone else's workspace must bring neither torch's pickles nor Matplotlib's settings.
+        fresh = self.root / f"{SCRATCH_PREFIX}{uuid.uuid4().hex}"
+        variables = {
+            "TORCHINDUCTOR_CACHE_DIR": str(fresh),
+            "MPLCONFIGDIR": str(self.cache / "matplotlib"),
+            "MATPLOTLIBRC": os.devnull,
+        }
+        try:
+            with defaulting(variables):
+                yield
         finally:
-            for name in unset:
-                os.environ.pop(name, None)
+            shutil.rmtree(fresh, ignore_errors=True)
 
     def _last_holder(self) -> str:
         holder = self.root / HOLDER

@@ -128,6 +128,8 @@ class RowRecord(Record):
     backbone: str
     # Tells apart rows of one name that differ in parameters or code.
     variant: str
+    # Names the code of its backbone and of the loop. Empty where that is not known.
+    backbone_version: str = ""
     params: dict[str, Any]
     # Not empty for a teacher that solves another problem, and so is not ranked.
     view: str = ""
@@ -137,6 +139,14 @@ class RowRecord(Record):
     # For an import, how many versions of the method its maker had scored on test data.
     tried: int = 0
     cells: list[CellRecord]
+
+    @property
+    def used_params(self) -> dict[str, Any]:
+        """A tuned parameter is a list, with a value for each fold in the order of their names."""
+        by_fold = {cell.fold: cell.tuned for cell in self.cells}
+        chosen = [by_fold[fold] for fold in sorted(by_fold)]
+        names = dict.fromkeys(name for own in chosen for name in own)
+        return self.params | {name: [own.get(name) for own in chosen] for name in names}
 
 
 class Comparison(Versioned):

@@ -52,7 +52,12 @@ def comparisons_of(
 def _remarks(comparison: Comparison, gathering: Gathering) -> Iterator[str]:
     for row in comparison.rows:
         own = gathering.rows.get((row.method, row.backbone))
-        if own and own.variant != row.variant:
+        if gathering.on_other_backbone(row):
+            yield (
+                f"{row.method} is not shown: its {row.backbone} had other code than the one here. "
+                "To see both, rename the imported backbone."
+            )
+        elif own and own.variant != row.variant:
             yield (
                 f"{row.method} on {row.backbone} was also trained here, and the table shows that. "
                 "To see both, rename the imported one."
@@ -117,6 +122,7 @@ def _row(method: str, backbone: str, frame: pd.DataFrame, hashed: bool) -> RowRe
         method=method,
         backbone=backbone,
         variant=variant,
+        backbone_version=_only(frame, "backbone_version", whose),
         tried=round(parse_number(_only(frame, "tried", whose)) or 1),
         params=json.loads(_only(frame, "params", whose) or "{}"),
         view=_only(frame, "view", whose),

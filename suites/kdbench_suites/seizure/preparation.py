@@ -79,7 +79,7 @@ def prepare_spectra(
     files = {path: files_of(path) for path in paths}
     digests = preparation.digests([file for own in files.values() for file in own])
     spectra = {
-        path: CachedSpectra(path, tuple(digests[f] for f in own), mains_hz, preparation.folder)
+        path: CachedSpectra(path, {f: digests[f] for f in own}, mains_hz, preparation.folder)
         for path, own in files.items()
     }
     missing = {one.key: one for one in spectra.values() if read_note(one.array) is None}

@@ -1,7 +1,7 @@
 """A recording's log-magnitude spectra in the workspace, named by the content of its file."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from kdbench.errors import UnusableFile
 from kdbench.files import atomic
 from kdbench.hashing import digest
-from kdbench.runner.cached import read_note, write_note
+from kdbench.runner.cached import read_note, write_note, write_problem
 from kdbench_suites.seizure.frames import FRAMES_PER_SECOND, RATE_HZ, frequencies
 from kdbench_suites.seizure.montage import PAIRS
 from kdbench_suites.seizure.recordings import Signal
@@ -28,13 +28,14 @@ SMALLEST_MICROVOLTS = 1e-3
 @dataclass(frozen=True)
 class CachedSpectra:
     source: Path
-    content: tuple[str, ...]
+    # The digest of each of its files.
+    content: Mapping[Path, str]
     mains_hz: int
     folder: Path
 
     @property
     def key(self) -> str:
-        return digest([self.content, self.mains_hz, SPECTRA_VERSION])
+        return digest([list(self.content.values()), self.mains_hz, SPECTRA_VERSION])
 
     @property
     def array(self) -> Path:
@@ -60,7 +61,7 @@ class CachedSpectra:
                     file.write(chunk.data)
             write_note(self.array, {})
         except UnusableFile as reason:
-            write_note(self.array, {"problem": str(reason)}, made=False)
+            write_problem(self.array, reason, self.content)
 
 
 def _spectra(signal: Signal, count: int, bins: list[int]) -> Iterator[NDArray[np.float16]]:

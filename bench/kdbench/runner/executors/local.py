@@ -11,6 +11,7 @@ from typing import Any
 import psutil
 from loky import ProcessPoolExecutor, cpu_count
 
+from kdbench.environment import SAFE_IMPORTS, defaulting
 from kdbench.runner.executors.pool import FuturePool, Work, WorkerDied, worker_environment
 
 KILLED = "Its worker was killed, most likely for lack of memory. Lower --workers"
@@ -35,6 +36,7 @@ class Workers(FuturePool):
         for executor in self._executors.values():
             executor.shutdown(kill_workers=True)
 
+    @defaulting(SAFE_IMPORTS)
     def _submit(self, slot: int, work: Work) -> Future[Any]:
         if slot not in self._executors:
             self._executors[slot] = ProcessPoolExecutor(

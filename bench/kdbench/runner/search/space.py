@@ -3,7 +3,7 @@
 from typing import Any
 
 from kdbench.errors import UserError, unknown
-from kdbench.methods.base import Method
+from kdbench.methods.base import Control, Method
 from kdbench.methods.space import Range, Value
 from kdbench.runner.rows import OWN_TRAINING, Row, row_of
 from kdbench.runner.suite import Suite
@@ -38,8 +38,10 @@ def defaults_of(suite: Suite, row: Row) -> dict[str, Any]:
 
 def tuned_first(suite: Suite, row: Row) -> list[Row]:
     """The rows whose winners this one builds on: its teacher, and its base for the coding."""
-    coding_is_tuned = row.base and set(space_of(suite, row.base)) - set(OWN_TRAINING)
-    return [other for other in (row.teacher, row.base if coding_is_tuned else None) if other]
+    # A control takes its base's recipe too, but always tunes its own learning rate.
+    not_taken = {"learning_rate"} if isinstance(row.entrant, Control) else set(OWN_TRAINING)
+    takes_tuned = row.base and set(space_of(suite, row.base)) - not_taken
+    return [other for other in (row.teacher, row.base if takes_tuned else None) if other]
 
 
 def _parsed(row: Row, name: str, given: Any) -> Range | list[Value]:

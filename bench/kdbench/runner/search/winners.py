@@ -9,6 +9,7 @@ import tomli_w
 from kdbench.errors import UserError
 from kdbench.files import write_text
 from kdbench.runner.plan import Plan, Winners, by_name
+from kdbench.runner.rows import Row
 from kdbench.runner.search.tuner import Tuner, rows_to_tune
 
 
@@ -58,5 +59,17 @@ def stored_winners(plan: Plan) -> Winners | None:
                     f"fold {fold.name}, and tuned rows are not ranked with untuned ones. Leave it "
                     "out with --methods, --backbones or --folds, or tune them all with --trials."
                 )
+            _refuse_overridden(plan, row, by_fold[fold.name])
             winners.setdefault(fold.name, {})[row.key] = by_fold[fold.name]
     return winners
+
+
+def _refuse_overridden(plan: Plan, row: Row, tuned: dict[str, Any]) -> None:
+    given = plan.request.settings
+    # The command that repeats one job spells out both.
+    for name in () if "tuned" in given else tuned:
+        if (key := f"params.{row.name}.{name}") in given:
+            raise UserError(
+                f"The suite's tuned values would take the place of {key}. "
+                "Set it in the suite that was searched instead."
+            )

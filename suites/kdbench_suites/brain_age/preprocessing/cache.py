@@ -1,5 +1,6 @@
 """One scan's prepared arrays in the workspace, named by the content of its file."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from kdbench.errors import UnusableFile
 from kdbench.files import atomic
 from kdbench.hashing import digest
-from kdbench.runner.cached import read_note, write_note
+from kdbench.runner.cached import read_note, write_note, write_problem
 from kdbench_suites.brain_age.grid import FULL_VOXEL_MM
 from kdbench_suites.brain_age.scans import known_axes, read_scan
 
@@ -25,13 +26,14 @@ LOWEST_CORRELATION = 0.23
 @dataclass(frozen=True)
 class CachedScan:
     source: Path
-    content: tuple[str, ...]
+    # The digest of each of its files.
+    content: Mapping[Path, str]
     preprocessed: bool
     folder: Path
 
     def array(self, voxel_mm: int) -> Path:
         # The same bytes under an OASIS name are read another way round.
-        content = [*self.content, *filter(None, [known_axes(self.source)])]
+        content = [*self.content.values(), *filter(None, [known_axes(self.source)])]
         key = digest([content, self.preprocessed, PREPROCESSING_VERSION])
         return self.folder / f"{key}-{voxel_mm}mm.npy"
 
@@ -49,7 +51,7 @@ class CachedScan:
                 np.save(partial, np.ascontiguousarray(volume, dtype=np.float16))
             write_note(array, report)
         except UnusableFile as reason:
-            write_note(array, {"problem": str(reason)}, made=False)
+            write_problem(array, reason, self.content)
 
     def _make(self, voxel_mm: int) -> tuple[NDArray[np.float32], dict[str, Any]]:
         from kdbench_suites.brain_age.preprocessing.resampling import to_grid

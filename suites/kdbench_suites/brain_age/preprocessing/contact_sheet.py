@@ -25,7 +25,7 @@ class Thumbnail:
 
 def write_contact_sheet(thumbnails: Sequence[Thumbnail], folder: Path) -> list[Path]:
     """The pages. They are named by their content, and drawn only once."""
-    key = digest([[one.array.name, one.caption, one.rejected] for one in thumbnails])[:8]
+    key = digest([[one.array.name, one.caption, one.rejected] for one in thumbnails])
     pages: list[Path] = []
     for start in range(0, len(thumbnails), COLUMNS * ROWS):
         pages.append(folder / f"contact-sheet-{key}-{len(pages) + 1}.png")

@@ -34,7 +34,7 @@ def prepare_scans(cohort: pd.DataFrame, data: Data, preparation: Preparation) ->
     preprocessed = bool(cohort.loc[paths.index, "preprocessed"].any())
     folder = preparation.folder / "scans"
     scans = {
-        row: CachedScan(path, tuple(digests[f] for f in files_of(path)), preprocessed, folder)
+        row: CachedScan(path, {f: digests[f] for f in files_of(path)}, preprocessed, folder)
         for row, path in paths.items()
     }
     found = {row: scan.report(data.voxel_mm) for row, scan in scans.items()}

@@ -1,17 +1,15 @@
 """T1 scans in BIDS. What is open, such as whose session an age is of, is never guessed."""
 
-import json
 import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from kdbench.cells import parse_number, parse_times
 from kdbench.errors import UserError
 from kdbench.tables import Column, header_of, read_table, spelling
-from kdbench.user_files import BIDS_COPIES, read_text
+from kdbench_suites.bids import COPIES, root_of, sidecar, study_name
 from kdbench_suites.brain_age.readers.entry import SITE, Entry
 from kdbench_suites.brain_age.readers.groups import GROUP
 from kdbench_suites.brain_age.readers.lookup import Folder
@@ -35,9 +33,8 @@ def read_bids(folder: Folder, data: Data) -> list[Entry]:
     roots: dict[Path, list[Path]] = defaultdict(list)
     for file in folder.files:
         match, within = FILE_NAME.fullmatch(file.name), file.relative_to(folder.path).parts
-        if match and not BIDS_COPIES & set(within):
-            subject = next((parent for parent in file.parents if parent.name == match[1]), file)
-            roots[subject.parent].append(file)
+        if match and not COPIES & set(within):
+            roots[root_of(file, match[1])].append(file)
     folder.used.update(root / "participants.tsv" for root in roots)
     return [entry for root, scans in roots.items() for entry in Dataset(root, data).entries(scans)]
 
@@ -45,13 +42,6 @@ def read_bids(folder: Folder, data: Data) -> list[Entry]:
 def _label(session: str) -> str:
     """ses-01, ses1 and 1 are one session."""
     return re.sub(r"^0+(?=\d)", "", spelling(session).removeprefix("ses"))
-
-
-def _sidecar(file: Path) -> dict[str, Any]:
-    try:
-        return dict(json.loads(read_text(file))) if file.is_file() else {}
-    except (ValueError, TypeError) as error:
-        raise UserError(f"{file} is not a JSON object: {error}.") from None
 
 
 @dataclass(frozen=True)
@@ -189,7 +179,7 @@ class Dataset:
     def _rows(self, table: Path, columns: dict[str, Column]) -> list[dict[str, str]]:
         """With the ages in years, whatever unit the table's sidecar gives them."""
         shared = self.root / f"{table.stem.rpartition('_')[2]}.json"
-        described = _sidecar(shared) | _sidecar(table.with_suffix(".json"))
+        described = sidecar(shared) | sidecar(table.with_suffix(".json"))
         units = {
             spelling(n): own.get("Units") for n, own in described.items() if isinstance(own, dict)
         }
@@ -231,5 +221,4 @@ class Dataset:
 
     @cached_property
     def _scope(self) -> str:
-        """Two folders of one name are waves of one study, and share their subjects."""
-        return str(_sidecar(self.root / "dataset_description.json").get("Name", ""))
+        return study_name(self.root)

@@ -9,8 +9,10 @@ from pathlib import Path
 from kdbench.cells import parse_number, parse_times
 from kdbench.errors import UserError
 from kdbench.tables import Column, read_table
+from kdbench_suites.bids import root_of, study_name
 from kdbench_suites.seizure.readers.entry import Entry
 
+SUBJECT = re.compile(r"sub-[a-zA-Z\d]+")
 SIGNAL = re.compile(r"(sub-([a-zA-Z\d]+).*)_eeg\.(edf|bdf|vhdr|set)")
 EVENTS = re.compile(r"(sub-([a-zA-Z\d]+).*)_events\.tsv")
 EVENT_COLUMNS = {
@@ -20,11 +22,30 @@ EVENT_COLUMNS = {
     "start": Column(["datetime"]),
 }
 SCAN_COLUMNS = {"filename": Column(["filename"], required=True), "start": Column(["acqtime"])}
-SEIZURE = re.compile(r"sz($|[\W_])|seizure|ictal$", re.IGNORECASE)
+# In an event's type, in lower case.
+SEIZURE = re.compile(r"seizure|(?<![a-z])(sz|ictal)(?![a-z])")
+NO_SEIZURE = re.compile(
+    r"(?<![a-z])(no[nt]?|pre|post|inter|peri)[\W_]*(seizure|ictal|sz)|(seizure|sz)[\W_]*free"
+)
+PERHAPS = re.compile(r"\?|possib|probab|suspect|psychogenic|non[\W_]*epileptic")
 
 
 def read_bids(files: Iterable[Path]) -> list[Entry]:
-    """`files` lie in one folder. A run counts if it has a signal or events."""
+    """The files may be of several datasets."""
+    roots = defaultdict(list)
+    for file in files:
+        if match := SUBJECT.match(file.name):
+            roots[root_of(file, match[0])].append(file)
+    return [
+        replace(entry, study=study)
+        for root, own in roots.items()
+        for study in [study_name(root)]
+        for entry in _dataset(own)
+    ]
+
+
+def _dataset(files: list[Path]) -> list[Entry]:
+    """A run counts if it has a signal or events."""
     cases: dict[str, dict[Path, Path]] = defaultdict(dict)
     scans = defaultdict(list)
     for file in files:
@@ -81,9 +102,12 @@ def _events(table: Path, case: str) -> Entry | None:
     times = parse_times([row.cells.get("start", "") for row in rows[:1]], table.name)
     seizures, doubt = [], ""
     for row in rows:
-        if SEIZURE.match(row.cells["eventType or trial_type"]):
+        kind = row.cells["eventType or trial_type"].lower()
+        if SEIZURE.search(NO_SEIZURE.sub(" ", kind)):
             onset, duration = parse_number(row.cells["onset"]), parse_number(row.cells["duration"])
-            if onset is None or duration is None:
+            if PERHAPS.search(kind):
+                doubt = f"row {row.number} of its events.tsv may or may not be a seizure: {kind}"
+            elif onset is None or duration is None:
                 doubt = f"row {row.number} of its events.tsv lacks an onset or a duration"
             else:
                 seizures.append((onset, onset + duration))

@@ -19,3 +19,5 @@ class Entry:
     doubt: str = ""
     # Why the whole case has to be left out, if so.
     fatal: str = ""
+    # Cases of one name are different people if they are of different studies.
+    study: str = ""

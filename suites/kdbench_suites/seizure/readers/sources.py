@@ -1,11 +1,15 @@
 """Recognising the layout of each path that the user gives."""
 
+import re
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from kdbench.errors import UserError
 from kdbench.tables import TABLE_SUFFIXES, only_table
-from kdbench.user_files import BIDS_COPIES, files_under
+from kdbench.user_files import files_under
+from kdbench_suites.bids import COPIES
 from kdbench_suites.seizure.readers.bids import read_bids
 from kdbench_suites.seizure.readers.chbmit import read_chbmit
 from kdbench_suites.seizure.readers.entry import Entry
@@ -17,8 +21,16 @@ EXPECTED = (
 
 
 def read_sources(sources: Sequence[Path]) -> list[Entry]:
-    entries = [entry for source in sources for entry in _read(source)]
-    return list(dict.fromkeys(entries))
+    entries = list(dict.fromkeys(entry for source in sources for entry in _read(source)))
+    studies = defaultdict(set)
+    for entry in entries:
+        studies[entry.case.casefold()].add(entry.study)
+    return [_renamed(e) if e.study and len(studies[e.case.casefold()]) > 1 else e for e in entries]
+
+
+def _renamed(namesake: Entry) -> Entry:
+    """Without commas or spaces, so that --set data.cases can name it."""
+    return replace(namesake, case=re.sub(r"\W+", "-", f"{namesake.study} {namesake.case}"))
 
 
 def _read(source: Path) -> list[Entry]:
@@ -27,9 +39,7 @@ def _read(source: Path) -> list[Entry]:
     if table := (source if source.is_file() else only_table(source, COLUMNS)):
         return read_own_table(table)
     files = [
-        file
-        for file in files_under(source)
-        if not BIDS_COPIES & set(file.relative_to(source).parts)
+        file for file in files_under(source) if not COPIES & set(file.relative_to(source).parts)
     ]
     if entries := read_bids(files) or read_chbmit(files):
         return entries
