@@ -53,7 +53,11 @@ def duel_report(duel: Duel) -> Report:
     ]
     title = f"{metric.name.upper()} of A, {duel.method}, against B, {standings.baseline}"
     headings = ["", "A", "B", "A − B", "95% interval", "p Holm", "verdict"]
-    notes = [f"The difference is the mean over {standings.task.group}s."]
+    notes = [
+        f"The difference is the mean over {standings.task.group}s.",
+        *_unequal_weights(standings),
+        f"Holm's correction is over all that could be tested against {standings.baseline}.",
+    ]
     rows = [
         row
         for key, row in standings.results.rows.items()
@@ -197,7 +201,18 @@ def _details(standings: Standings) -> Sheet | None:
         lambda row: [number(row[name], places) for name, (_, places) in columns.items()],
     )
     headings = ["#", "method", *(heading for heading, _ in columns.values())]
-    return Sheet(standings.task.detail_title, headings, lines, labels=2)
+    return Sheet(
+        standings.task.detail_title, headings, lines, standings.task.detail_notes, labels=2
+    )
+
+
+def _unequal_weights(standings: Standings) -> Iterator[str]:
+    task = standings.task
+    if task.unit == "fold" and standings.tested["group"].duplicated().any():
+        yield (
+            f"The scores count each of a {task.group}'s samples, "
+            "so the difference need not equal theirs."
+        )
 
 
 def _notes(standings: Standings) -> Iterator[str]:
@@ -210,6 +225,7 @@ def _notes(standings: Standings) -> Iterator[str]:
             f"diff. is the mean over {task.group}s of the {first.upper()} less that of "
             f"{standings.baseline}, and p is Wilcoxon's over {task.group}s."
         )
+        yield from _unequal_weights(standings)
     if table["training_seconds"].notna().any():
         yield "time is one job's training, with its teacher's."
     yield "tried counts the versions of the method that were scored on this test data."

@@ -61,10 +61,11 @@ def test_the_auc_with_ties_is_scikit_learns(workspace, suite, board):
     assert board().loc["cross-entropy", "auc"] == pytest.approx(np.mean(own))
 
 
-def test_importing_twice_changes_nothing(workspace, suite, board):
+def test_importing_twice_changes_nothing(workspace, suite, board, capsys):
     first = ages({"regression": 6, "mine": 5})
     bring(first, workspace, suite)
     bring(ages({"mine": 1}), workspace, suite)
+    assert capsys.readouterr().err.count("takes the place of an earlier import") == 1
     before, runs = board(), len(runs_of(store_of(workspace), "comparison"))
     bring(first, workspace, suite)
     pd.testing.assert_frame_equal(board(), before)

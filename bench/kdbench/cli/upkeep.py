@@ -28,8 +28,12 @@ def clean(
     from rich.filesize import decimal
 
     from kdbench.cli.output import show_table
+    from kdbench.runner.disk import ALWAYS
+    from kdbench.settings import as_list
 
     found = kdbench.clean(also=also, dry_run=dry_run, workspace=workspace)
     found["bytes"] = found["bytes"].map(decimal)
     found["deleted"] = found["deleted"].map({True: "yes", False: "no"})
+    if dry_run:
+        found.loc[found["kind"].isin([ALWAYS, *as_list(also)]), "deleted"] = "would be"
     show_table(found.rename(columns={"bytes": "size"}), Format.table)

@@ -13,12 +13,13 @@ from loky import cpu_count
 from kdbench.errors import UserError
 from kdbench.files import Damaged, read_json, stamp_of, write_json
 from kdbench.hashing import file_digest
-from kdbench.runner.display import Bars
+from kdbench.runner.display import Bars, say
 from kdbench.runner.executors.local import KILLED, Workers, workers_that_fit
 from kdbench.runner.executors.pool import WorkerDied
 
 # More would only wait for Python's lock, or for the disk.
 MOST_THREADS = 8
+MOST_SAID = 5
 
 
 @dataclass(frozen=True)
@@ -56,16 +57,18 @@ class Preparation:
             pool.shutdown(cancel_futures=True)
             torch.set_num_threads(before)
 
-    def run(self, title: str, work: Mapping[str, Callable[[], None]], gigabytes: float) -> None:
+    def run(
+        self, title: str, work: Mapping[str, Callable[[], str | None]], gigabytes: float
+    ) -> None:
         """Do named pieces of work that each need so much memory, in parallel, under a bar.
 
         They leave their results in files. An error stops them all, because to go on without a
-        piece would change the data by chance.
+        piece would change the data by chance. What the first few return is said at once.
         """
         if not work:
             return
         count = self.workers or workers_that_fit(gigabytes)
-        waiting = deque(work)
+        waiting, said = deque(work), 0
         with Workers(["cpu"] * count) as workers, Bars(title, len(work)) as bars:
             while waiting or workers.busy:
                 while waiting and workers.free:
@@ -76,8 +79,10 @@ class Preparation:
                         raise UserError(f"Could not prepare {name}. {KILLED}.")
                     if isinstance(outcome, BaseException):
                         raise outcome
+                    if outcome and (said := said + 1) <= MOST_SAID:
+                        say(f"{name}: {outcome}", "yellow")
                     bars.advance()
 
 
-def _without_device(work: Callable[[], None], device: str) -> None:
-    work()
+def _without_device(work: Callable[[], str | None], device: str) -> str | None:
+    return work()

@@ -9,6 +9,7 @@ from typing import Any
 
 from kdbench.errors import UserError
 from kdbench.plugins import load_plugins
+from kdbench.runner.display import say
 from kdbench.runner.suite import Suite, is_suite_file, load_suite
 from kdbench.settings import as_list
 from kdbench.tracking.privacy import without_paths
@@ -39,9 +40,13 @@ class Request:
                 raise UserError(f"The data path {path} does not exist.")
         kind = "method" if any(one.kind == "method" for one in added) else "backbone"
         key = f"{kind}s"
-        if key in self.settings:
-            return suite
         own = [one for one in added if one.kind == kind]
+        if key in self.settings:
+            asked = getattr(suite.file, key)
+            asked = [suite.file.params.get(name, {}).get("method", name) for name in asked]
+            if own and not any(one.name in asked for one in own):
+                say(f"--{key} leaves out {', '.join(one.name for one in own)}.", "yellow")
+            return suite
         suited = [one for one in own if set(one.needs) <= set(suite.task.traits)]
         # If none suits the task, the reason is given when the rows are made.
         names = as_list([*getattr(suite.file, key), *(one.name for one in suited or own)])

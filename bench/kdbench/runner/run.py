@@ -85,8 +85,10 @@ class Coordinator:
             raise JobsFailed(self._failures)
         if output:
             write_suite(plan, tuner.winners, output)
-            only = f", with --folds {','.join(tuner.winners)}" if self._request.folds else ""
-            say(f"Wrote {output}. Give it to `kdbench run`{only}.")
+            run = replace(self._request, suite=output, settings={}, split="test")
+            say(f"Wrote {output}. To test the winners: {run.command()}")
+            if self.suite.baseline not in {row.name for row in self._rows}:
+                say(f"For a verdict, first search {self.suite.baseline} with them.", "yellow")
         return winners_table(plan, tuner)
 
     def plan(self) -> Plan:

@@ -115,6 +115,7 @@ class Task(Component, ABC):
     # For each value that `details` gives: its heading in the terminal, and its decimals.
     detail_headings: ClassVar[dict[str, tuple[str, int]]] = {}
     detail_title: ClassVar[str] = ""
+    detail_notes: ClassVar[tuple[str, ...]] = ()
     # The columns of the predictions, and keys of a suite, that could tell who a person is.
     identifying: ClassVar[tuple[str, ...]] = ("sample", "group")
     # The suite's tables that belong to the task: `data`, `protocol` and `augmentation`.

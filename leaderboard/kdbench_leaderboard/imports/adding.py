@@ -50,6 +50,12 @@ def comparisons_of(
 
 
 def _remarks(comparison: Comparison, gathering: Gathering) -> Iterator[str]:
+    earlier = {
+        (row.method, row.backbone, cell.fold, cell.seed): cell.job
+        for source, _ in gathering.joined[1]
+        for row in source.comparison.rows
+        for cell in row.cells
+    }
     for row in comparison.rows:
         own = gathering.rows.get((row.method, row.backbone))
         if gathering.on_other_backbone(row):
@@ -61,6 +67,14 @@ def _remarks(comparison: Comparison, gathering: Gathering) -> Iterator[str]:
             yield (
                 f"{row.method} on {row.backbone} was also trained here, and the table shows that. "
                 "To see both, rename the imported one."
+            )
+        elif any(
+            earlier.get((row.method, row.backbone, cell.fold, cell.seed), cell.job) != cell.job
+            for cell in row.cells
+        ):
+            yield (
+                f"{row.method} on {row.backbone} takes the place of an earlier import. "
+                "To see both, give them different names."
             )
     if lacking := sorted(set(gathering.terms.seeds) - set(comparison.seeds)):
         yield f"Its rows stay incomplete without the seeds {', '.join(map(str, lacking))}."

@@ -65,7 +65,7 @@ def _of_task(file: Path, frame: pd.DataFrame, task: type[Task]) -> pd.DataFrame:
         raise UserError(f"{file} holds predictions of {frame['task'].iloc[0]}, not of {task.name}.")
     if len(own) < len(frame):
         say(
-            f"Left out {len(frame) - len(own)} rows of other tasks. Import each by itself.",
+            f"Left out {len(frame) - len(own)} predictions of other tasks. Import each by itself.",
             "yellow",
         )
     return own

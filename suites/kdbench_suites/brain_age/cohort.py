@@ -93,7 +93,6 @@ def summarise(cohort: pd.DataFrame) -> str:
 
 def _checked(entry: Entry, data: Data) -> dict[str, object]:
     header, status = Header(shape=(), oriented=False, simulated=False), entry.problem
-    preprocessed = data.preprocessed or entry.preprocessed
     if not status and entry.age is not None and not data.min_age <= entry.age <= data.max_age:
         status = (
             f"age {entry.age:g} is outside data.min_age to data.max_age "
@@ -104,6 +103,7 @@ def _checked(entry: Entry, data: Data) -> dict[str, object]:
             header = read_header(entry.path)
         except UnusableFile as reason:
             status = str(reason)
+    preprocessed = data.preprocessed or entry.preprocessed or header.simulated
     if not status and not header.oriented and not preprocessed:
         status = "no orientation in its header; if it is registered, set data.preprocessed=true"
     return {

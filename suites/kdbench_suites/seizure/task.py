@@ -54,9 +54,12 @@ class SeizureForecasting(Task):
     # It shows in every table how much of a score the split gives away.
     always = ("clock",)
     detail_title = "Alarms, against chance at the same false alarm rate"
+    detail_notes = (
+        "p allows for one more false alarm than was seen, so it stays high over few hours.",
+    )
     detail_headings: ClassVar[dict[str, tuple[str, int]]] = {
         "seizures": ("seizures", 0),
-        "warned": ("warned\nof", 1),
+        "warned": ("warned", 1),
         "warned_by_chance": ("by\nchance", 1),
         "p_chance": ("p", 3),
         "false_alarms_per_hour": ("false\nper h", 2),

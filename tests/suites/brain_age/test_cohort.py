@@ -5,6 +5,8 @@ import pytest
 
 import kdbench
 from kdbench.errors import UserError
+from kdbench_suites.brain_age.cohort import read_cohort
+from kdbench_suites.brain_age.settings import Data
 
 
 def save_scan(path, shape=(8, 8, 8), oriented=True):
@@ -42,6 +44,34 @@ def test_ixi_at_all_three_sites_with_its_repeated_rows(real_data, tmp_path):
     status = table.groupby("subject")["status"].first()
     assert status["IXI328"] == "ok"
     assert status["IXI219"] == "conflicting ages in the table: 53.1 and 58.1"
+
+
+@pytest.mark.parametrize("name", ["RID", "Study ID", "MRN", "patient_code"])
+def test_a_column_that_may_name_people_is_not_passed_over(name, tmp_path):
+    for scan in "abc":
+        save_scan(tmp_path / f"{scan}.nii")
+    rows = "a.nii,046Y,1,{}\nb.nii,47 years,2,{}\nc.nii,50,3,{}"
+    with pytest.raises(UserError, match=f"'{name}' .* Rename it to `subject`"):
+        inspect_rows(tmp_path, f"path,age,id,{name}\n" + rows.format(7, 7, 8))
+    for header, cells in ((f"subject,{name}", (7, 7, 8)), (f"id,{name}", (7, 8, 9))):
+        table = inspect_rows(tmp_path, f"path,age,{header}\n" + rows.format(*cells))
+        assert table["age"].tolist() == [46, 47, 50]
+
+
+@pytest.mark.parametrize(
+    ("name", "groups", "used"),
+    [("group", ("Control", "AD"), 1), ("DX_GROUP", ("HC", "ASD"), 1), ("group", "AB", 2)],
+)
+def test_a_column_that_names_the_healthy_is_a_diagnosis(name, groups, used, tmp_path, capsys):
+    for scan in "ab":
+        save_scan(tmp_path / f"{scan}.nii")
+    text = f"path,age,sex,{name}\n" + "a.nii,40,f,{}\nb.nii,50,m,{}".format(*groups)
+    assert (inspect_rows(tmp_path, text)["status"] == "ok").sum() == used
+    assert "not used: sex" in capsys.readouterr().err
+
+
+def test_simulated_scans_are_never_taken_for_raw_ones(brains):
+    assert read_cohort([brains], Data())["preprocessed"].all()
 
 
 def test_each_bad_row_is_named_and_the_rest_stay(tmp_path):

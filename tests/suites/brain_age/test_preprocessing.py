@@ -7,6 +7,7 @@ import torch
 from deepbet import BrainExtraction
 from scipy import ndimage
 
+from kdbench.hashing import file_digest
 from kdbench.runner.preparation import Preparation
 from kdbench.runner.suite import load_suite
 from kdbench_suites.brain_age.preprocessing.cache import CachedScan
@@ -19,6 +20,12 @@ from kdbench_suites.brain_age.scans import read_scan
 @cache
 def preprocessed(path):
     return preprocess(read_scan(path))
+
+
+def report_of(path, folder):
+    cached = CachedScan(path, {path: file_digest(path)}, False, folder)
+    cached.prepare(4)
+    return cached.report(4)
 
 
 def one(folder, pattern):
@@ -66,15 +73,23 @@ def test_a_header_that_lies_about_orientation_is_caught(real_data, tmp_path):
     nib.save(
         nib.Nifti1Image(scan.voxels[:, ::-1], np.diag([*scan.spacing, 1])), tmp_path / "wrong.nii"
     )
-    cached = CachedScan(tmp_path / "wrong.nii", ("content",), False, tmp_path)
-    cached.prepare(4)
-    assert cached.report(4)["problem"].startswith("registers badly")
+    assert report_of(tmp_path / "wrong.nii", tmp_path)["problem"].startswith("registers badly")
+
+
+@pytest.mark.parametrize("kind", ["inverted as in a T2", "segmentation"])
+def test_another_modality_is_caught(kind, real_data, tmp_path):
+    path = min(real_data.glob("mri-scans/ixi-hh-segmentations/*.nii.gz"))
+    if kind != "segmentation":
+        t1 = nib.load(min(real_data.glob("mri-scans/fcon1000/**/*.nii.gz")))
+        voxels, path = t1.get_fdata(), tmp_path / "t2.nii"
+        brightest = np.percentile(voxels[voxels > 0], 99)
+        inverted = (1.2 * brightest - voxels.clip(max=brightest)) * (voxels > 0)
+        nib.save(nib.Nifti1Image(inverted, t1.affine), path)
+    assert "check that it is a T1" in report_of(path, tmp_path)["problem"]
 
 
 def test_very_large_ventricles_are_no_reason_to_leave_a_scan_out(real_data, tmp_path):
-    cached = CachedScan(one(real_data, "ixi-hh/IXI175*"), ("content",), False, tmp_path)
-    cached.prepare(4)
-    assert "problem" not in cached.report(4)
+    assert "problem" not in report_of(one(real_data, "ixi-hh/IXI175*"), tmp_path)
 
 
 def test_a_coarser_grid_averages_blocks():
@@ -118,6 +133,7 @@ def test_bad_scans_are_named_and_only_changed_ones_are_prepared_again(tmp_path, 
     assert before.index.tolist() == ["a", "b"]
     for line in ("copy: a copy of a", "cut: unreadable", "nan: it is blank"):
         assert f"Left out {line}" in said
+    assert "nan.nii: it is blank" in said.partition("Contact sheet")[0]
     assert list((tmp_path / "cache").glob("contact-sheet-*.png"))
 
     written = before.loc["a", "array"].stat().st_mtime_ns

@@ -161,6 +161,20 @@ def test_with_one_seizure_to_learn_from_the_detector_keeps_it():
     assert split.of("validation", "ictal").empty
 
 
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_no_offset_reaches_the_unlabelled_time_that_is_held_out(protocol):
+    timeline = daily(4)
+    split = split_timeline(timeline, Protocol(name=protocol))[-1]
+    held = {*seizures_in(split, "validation"), *seizures_in(split, "test")}
+    onsets = np.array([timeline.seizures[at].onset for at in held])
+    for offset in range(0, 3 * 86_400, 20_000):
+        pairs = paired_windows(timeline, split, offset, onset=False)
+        shown = pairs.loc[pairs["present"], "time"].to_numpy()[:, None]
+        assert (shown + 30 <= split.cut).all()
+        # The five minutes before an onset belong to no class.
+        assert not ((shown > onsets - 300) & (shown < onsets)).any()
+
+
 def test_leaving_one_seizure_out_tests_each_window_once():
     splits = split_timeline(daily(4), Protocol(name="leave-one-seizure-out"))
     assert [seizures_in(split, "test") for split in splits] == [[0], [1], [2], [3]]

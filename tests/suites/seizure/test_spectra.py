@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, strategies as st
 from scipy import signal
 
+from kdbench.hashing import file_digest
 from kdbench_suites.seizure.montage import PAIRS, MissingChannels, montage
 from kdbench_suites.seizure.plain_edf import PlainEDF
 from kdbench_suites.seizure.recordings import Signal, read_header
@@ -18,7 +19,7 @@ KEPT = {60: np.r_[1:57, 64:117, 124:129], 50: np.r_[1:47, 54:97, 104:129]}
 
 
 def spectra_of(path, folder, mains_hz=60):
-    cached = CachedSpectra(path, (path.name,), mains_hz, folder)
+    cached = CachedSpectra(path, {path: file_digest(path)}, mains_hz, folder)
     cached.prepare()
     return np.load(cached.array).astype(float)
 

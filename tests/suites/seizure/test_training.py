@@ -70,7 +70,7 @@ def test_the_teachers_logits_come_from_five_minutes_later_across_files(plan, tab
     rows = {sample: row for row, sample in enumerate(student.train.samples["sample"])}
 
     def teacher_on(file, second):
-        cached = CachedSpectra(table.parent / "sim1" / file, (file,), 60, tmp_path)
+        cached = CachedSpectra(table.parent / "sim1" / file, {file: file}, 60, tmp_path)
         cached.prepare()
         window = torch.tensor(np.load(cached.array)[2 * second : 2 * second + 59]).float()
         return teacher(window.transpose(0, 1)[None]).logits[0].detach()

@@ -46,7 +46,7 @@ def prepare_scans(cohort: pd.DataFrame, data: Data, preparation: Preparation) ->
     }
     if missing and not preprocessed and not all(map(find_spec, ("deepbet", "SimpleITK"))):
         raise UserError('Raw scans need the mri extra. In the source: pip install ".[mri]"')
-    work = {str(scan.source): partial(scan.prepare, data.voxel_mm) for scan in missing.values()}
+    work = {str(scan.source): partial(_prepare, scan, data.voxel_mm) for scan in missing.values()}
     preparation.run("Preparing scans", work, WORKER_GIGABYTES)
     found |= {row: scan.report(data.voxel_mm) for row, scan in missing.items()}
 
@@ -61,6 +61,15 @@ def prepare_scans(cohort: pd.DataFrame, data: Data, preparation: Preparation) ->
     cohort = cohort.join(reports)
     cohort["status"] = cohort["problem"].where(cohort["problem"].notna(), cohort["status"])
     return cohort
+
+
+def _prepare(scan: CachedScan, voxel_mm: int) -> str | None:
+    """Gives its problem at once, since a wrong setting would otherwise show only after hours."""
+    scan.prepare(voxel_mm)
+    problem: str | None = (scan.report(voxel_mm) or {}).get("problem")
+    if problem and not scan.preprocessed:
+        return f"{problem}. If the scans are already preprocessed, set data.preprocessed=true."
+    return problem
 
 
 def _show(cohort: pd.DataFrame, folder: Path) -> None:

@@ -20,7 +20,7 @@ def select_groups(entries: Sequence[Entry], chosen: Sequence[str]) -> list[Entry
     """`entries` are of one source. The `chosen` groups are kept beside the healthy ones."""
     wanted = {_key(name) for name in chosen}
     found = {entry.group for entry in entries if entry.group}
-    kept = {name for name in found if _key(name) in wanted or _is_healthy(name)}
+    kept = {name for name in found if _key(name) in wanted or is_healthy(name)}
     if EVERYONE in wanted or not found:
         return list(entries)
     if not kept:
@@ -40,7 +40,7 @@ def select_groups(entries: Sequence[Entry], chosen: Sequence[str]) -> list[Entry
     ]
 
 
-def _is_healthy(name: str) -> bool:
+def is_healthy(name: str) -> bool:
     return bool(_key(name) and HEALTHY.fullmatch(_key(name)))
 
 

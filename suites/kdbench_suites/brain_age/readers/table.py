@@ -1,12 +1,14 @@
 """A user's own table, with a path and an age, and perhaps a subject, a site and a fold."""
 
+import re
 from pathlib import Path
 
 from kdbench.cells import fold_name, parse_number, relative_file
 from kdbench.errors import UserError
-from kdbench.tables import PERSON_SPELLINGS, Column, TableRow, read_table
+from kdbench.runner.display import say
+from kdbench.tables import PERSON_SPELLINGS, Column, TableRow, header_of, read_table, spelling
 from kdbench_suites.brain_age.readers.entry import SITE, Entry, subject_in
-from kdbench_suites.brain_age.readers.groups import GROUP
+from kdbench_suites.brain_age.readers.groups import GROUP, is_healthy
 
 COLUMNS = {
     "path": Column(
@@ -20,22 +22,70 @@ COLUMNS = {
     "site": SITE,
     "fold": Column(["fold"]),
     "dataset": Column(["dataset", "cohort", "study"]),
-    # In a table of one's own, `group` may mean anything.
     "diagnosis": Column([name for name in GROUP.spellings if name != "group"]),
 }
+# These may mean anything, so they count as a diagnosis only where they name a healthy group.
+PERHAPS_DIAGNOSIS = re.compile(r".*(group|diagnosis|dx)|condition|disease|status|label")
+PERHAPS_PERSON = re.compile(r".*(id|name|code|number)|mrn|individual")
+# On average. A column that repeats more names a scanner or the like.
+MOST_SCANS_EACH = 5
+YEARS = re.compile(r"(?<=\d)\s*(y|yrs?|years?)$", re.IGNORECASE)
 
 
 def read_own_table(table: Path) -> list[Entry]:
     rows = read_table(table, COLUMNS)
     if not rows:
         raise UserError(f"{table} has a header, but no rows.")
-    return [_entry(table, row) for row in rows]
+    others = _other_columns(table)
+    if "diagnosis" not in rows[0].cells and (name := _diagnosis_in(others)):
+        for row, group in zip(rows, others.pop(name), strict=True):
+            row.cells["diagnosis"] = group
+    if others:
+        say(f"Columns of {table.name} that are not used: {', '.join(others)}")
+    entries = [_entry(table, row) for row in rows]
+    if "subject" not in rows[0].cells:
+        _refuse_hidden_people(table, entries, others)
+    return entries
+
+
+def _other_columns(table: Path) -> dict[str, list[str]]:
+    """The cells under each name in the header that plays no part."""
+    header = header_of(table, COLUMNS)
+    keys = list(map(spelling, header))
+    taken = {next((s for s in own.spellings if s in keys), "") for own in COLUMNS.values()}
+    names = [n for n, key in zip(header, keys, strict=True) if key and keys.count(key) == 1]
+    names = [name for name in names if spelling(name) not in taken]
+    wanted = {f"other {name}": Column([spelling(name)]) for name in names}
+    rows = read_table(table, COLUMNS | wanted) if names else []
+    return {name: [row.cells[f"other {name}"] for row in rows] for name in names}
+
+
+def _diagnosis_in(columns: dict[str, list[str]]) -> str | None:
+    named = (name for name in columns if PERHAPS_DIAGNOSIS.fullmatch(spelling(name)))
+    return next((name for name in named if any(map(is_healthy, set(columns[name])))), None)
+
+
+def _refuse_hidden_people(table: Path, entries: list[Entry], columns: dict[str, list[str]]) -> None:
+    """A column that joins scans which would otherwise count as different people."""
+    if all(subject_in(str(entry.path)) for entry in entries):
+        return
+    for name, cells in columns.items():
+        people = {(c, e.subject or e.path) for c, e in zip(cells, entries, strict=True) if c}
+        count = len({cell for cell, _ in people})
+        if (
+            PERHAPS_PERSON.fullmatch(spelling(name))
+            and count < len(people) <= MOST_SCANS_EACH * count
+        ):
+            raise UserError(
+                f"The column '{name}' of {table} repeats as a person's name would, and a person's "
+                "scans must share a fold. Rename it to `subject`, or add a `subject` column."
+            )
 
 
 def _entry(table: Path, row: TableRow) -> Entry:
     cells = row.cells
     where = f"row {row.number} of {table.name}"
-    age = parse_number(cells["age"])
+    age = parse_number(YEARS.sub("", cells["age"]))
     problem = ""
     if age is None:
         problem = f"no age: {where} has " + (f"'{cells['age']}'" if cells["age"] else "none")
