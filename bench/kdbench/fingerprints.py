@@ -20,6 +20,10 @@ from kdbench.hashing import digest, file_digest
 OWN_PACKAGES = ("kdbench", "kdbench_suites")
 # A plugin's module gets this attribute when it is loaded.
 SOURCE_DIGEST = "__source_digest__"
+MACHINERY = {"_abc_impl", "model_config", "model_fields", "model_computed_fields"}
+# From Python 3.14, a function for the annotations, which reaches all of the above.
+MACHINERY |= {"__annotate__", "__annotate_func__"}
+
 _sources: WeakKeyDictionary[type, str] = WeakKeyDictionary()
 
 
@@ -143,4 +147,4 @@ def _names(code: CodeType) -> set[str]:
 def _is_machinery(name: str, value: Any) -> bool:
     """What Python, abc and pydantic add to a class or a module."""
     special = name.startswith("__") and not isinstance(value, FunctionType)
-    return special or name in ("_abc_impl", "model_config", "model_fields", "model_computed_fields")
+    return special or name in MACHINERY

@@ -4,6 +4,7 @@ import importlib
 import sys
 import traceback
 from collections.abc import Sequence
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 from typing import Any, get_args
@@ -55,8 +56,9 @@ def _load(file: Path) -> list[Any]:
         for name in _helpers.pop(other):
             sys.modules.pop(name, None)
     importlib.invalidate_caches()
-    module = ModuleType(f"plugin_{file.stem}_{digest(str(file))[:6]}")
-    module.__file__, sys.modules[module.__name__] = str(file), module
+    spec = spec_from_file_location(f"plugin_{file.stem}_{digest(str(file))[:6]}", file)
+    assert spec
+    module = sys.modules[spec.name] = module_from_spec(spec)
     source, before = file.read_bytes(), _everything()
     modules_before, writes_bytecode = set(sys.modules), sys.dont_write_bytecode
     sys.path.insert(0, str(file.parent))

@@ -9,6 +9,8 @@ import kdbench
 from kdbench.api.results import store_of
 from kdbench.fingerprints import fingerprint
 from kdbench.plugins import load_plugins
+from kdbench.runner.arrays import CrossValidation
+from kdbench.runner.preparation import Preparation
 from kdbench.runner.steps import Train
 from support import command, in_process, plan_for, run_here, runs_of, steps_of
 
@@ -192,6 +194,36 @@ def test_the_docs_third_task(tmp_path):
     words = ["--plugin", "tumours.py", "--workspace", "w", "--output", "page.html"]
     assert command("leaderboard", *words, cwd=tmp_path).returncode == 0
     assert "ROC curves" in (tmp_path / "page.html").read_text()
+
+
+TRIPLETS = """
+import dataclasses, numpy as np, kdbench
+
+@kdbench.register
+class Triplets(kdbench.ArrayTask):
+    name, traits, metrics = "triplets", {{"numeric targets"}}, (kdbench.MAE,)
+    baseline = base = "regression"
+
+    def load(self, sources):
+        return kdbench.Arrays(np.eye(60), np.arange(60), groups=np.arange(60) // 3)
+
+    def split(self, prepared):
+        dataset = super().split(prepared)
+        folds = [dataclasses.replace(fold, test=fold.{part}) for fold in dataset.folds]
+        return dataclasses.replace(dataset, folds=folds)
+"""
+
+
+def test_a_task_of_arrays_keeps_its_groups_whole_and_check_finds_a_leak(tmp_path):
+    (file := tmp_path / "triplets.py").write_text(TRIPLETS.format(part="test"))
+    [task] = load_plugins([file])
+    task = task(protocol=CrossValidation())
+    for fold in task.split(task.prepare([], Preparation(tmp_path))).folds:
+        for part in fold.parts.values():
+            assert set(part.samples["group"].value_counts()) == {3}
+    assert not kdbench.check(file)["problem"].any()
+    file.write_text(TRIPLETS.format(part="validation"))
+    assert "a group lies in two parts" in kdbench.check(file)["problem"].iloc[-1]
 
 
 FAULTY = """import random, torch, kdbench

@@ -81,6 +81,11 @@ def test_the_same_numbers_on_other_samples_are_a_new_import(workspace, suite, bo
     assert board().loc["regression", "mae"] < 2
 
 
+def test_a_subject_in_several_folds_is_pointed_out(workspace, suite, board):
+    bring(ages({"regression": 6}).assign(group="everyone"), workspace, suite)
+    assert "subjects are tested in several folds" in board().loc["regression", "caveat"]
+
+
 def test_two_versions_never_make_one_row(workspace, suite, board):
     bring(ages({"regression": 6, "mine": 9}), workspace, suite)
     bring(ages({"mine": 1}).query("fold == '0'").assign(caveat="It peeked."), workspace, suite)

@@ -107,6 +107,14 @@ def test_the_winner_gets_every_seed_and_its_suite_file_trains_the_same(
     assert "Tuning" not in repeated.stderr
 
 
+def test_winners_of_another_split_are_labelled(searched, brains, workspace):
+    options = {"methods": "regression", "folds": 0, "settings": {"protocol.seed": 1}}
+    board = in_process(
+        kdbench.run, searched[0] / "tuned.toml", brains, workspace=workspace, **options
+    )
+    assert "tuned on another split" in board["caveat"][0]
+
+
 def test_a_paused_trial_ends_as_an_undisturbed_training(searched, brains, workspace, tmp_path):
     """The defaults are trial 0, which pauses at each rung."""
     plain = OPTIONS | {"trials": 0, "methods": "regression"}

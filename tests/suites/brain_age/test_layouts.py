@@ -97,6 +97,7 @@ def openneuro(real_data, tmp_path):
         folder = shutil.copytree(
             real_data / "cohort-tables" / name, tmp_path / name, copy_function=shutil.copyfile
         )
+        folder.chmod(0o755)
         lay_out(folder, (folder / "T1w_paths.txt").read_text().split())
         return folder, pd.read_csv(folder / "participants.tsv", sep="\t").set_index(
             "participant_id"

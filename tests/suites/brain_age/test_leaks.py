@@ -1,5 +1,6 @@
 import shutil
 
+import cloudpickle
 import nibabel as nib
 import numpy as np
 import pandas as pd
@@ -7,9 +8,10 @@ import pytest
 from hypothesis import given, strategies as st
 
 from kdbench.errors import UserError
+from kdbench.runner.steps import Predict
 from kdbench_suites.brain_age.settings import Protocol
 from kdbench_suites.brain_age.splits import split_cohort
-from support import plan_for, run_here
+from support import plan_for, run_here, steps_of
 
 
 def cohort_of(visits, seed=0):
@@ -70,6 +72,14 @@ def test_given_folds_that_split_a_subject_are_refused():
 def test_too_few_subjects(subjects, folds, message):
     with pytest.raises(UserError, match=message):
         split_cohort(cohort_of([1] * subjects), Protocol(folds=folds))
+
+
+def test_a_training_reaches_its_worker_without_the_test_part(brains, tmp_path):
+    plan = plan_for("brain-age-demo", brains, tmp_path, {"methods": "tf-kd"}, folds=0)
+    tested = plan.folds[0].test.samples["sample"]
+    for step in steps_of(plan):
+        sent = cloudpickle.dumps(step)
+        assert {name.encode() in sent for name in tested} == {isinstance(step, Predict)}
 
 
 def test_changing_the_test_scans_and_labels_changes_no_weights(brains, tmp_path):

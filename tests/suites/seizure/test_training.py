@@ -22,7 +22,7 @@ from kdbench.runner.suite import load_suite
 from kdbench.training.batches import Stream
 from kdbench.training.teachers import Replay
 from kdbench_suites.seizure.alarms import choose_threshold
-from kdbench_suites.seizure.methods import logistic_regression
+from kdbench_suites.seizure.methods import Clock, logistic_regression
 from kdbench_suites.seizure.simulator import simulate_patients, write_edf
 from kdbench_suites.seizure.spectra import CachedSpectra
 from support import plan_for, run_here
@@ -212,6 +212,12 @@ def test_the_leaderboard_scores_the_teacher_without_ranking_it(plan):
         1,
         0,
     ]
+
+
+def test_the_clock_does_not_find_a_validation_window_among_those_it_knows(plan):
+    train, validation = (part.open(CPU) for part in (plan.folds[0].train, plan.folds[0].validation))
+    alone = Clock().predict(Clock().fit(train, train), validation)
+    assert torch.equal(Clock().predict(Clock().fit(train, validation), validation), alone)
 
 
 def test_the_logistic_regression_is_scikit_learns():
