@@ -1,6 +1,7 @@
 """Bad scans and recordings among good ones: each is named, and the rest are prepared."""
 
 import gzip
+import os
 import pickle
 import resource
 from datetime import datetime
@@ -29,7 +30,9 @@ def capped(*words):
     def cap():
         resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP_BYTES,) * 2)
 
-    result = command(*words, "--workers", 1, preexec_fn=cap)
+    # Arrow's own allocator reserves a gigabyte that it never touches.
+    environment = os.environ | {"ARROW_DEFAULT_MEMORY_POOL": "system"}
+    result = command(*words, "--workers", 1, preexec_fn=cap, env=environment)
     assert result.returncode == 0, result.stderr
     assert "Traceback" not in result.stderr
     assert "Warning" not in result.stderr
