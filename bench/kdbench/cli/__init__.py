@@ -13,6 +13,7 @@ def main() -> None:
 
     # The libraries make so many objects as they load that collecting takes a fifth of the time.
     gc.set_threshold(200_000)
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     # A cluster ends a command with SIGTERM, which then stops it as cleanly as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

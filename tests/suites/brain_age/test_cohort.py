@@ -60,7 +60,7 @@ def test_a_column_that_may_name_people_is_not_passed_over(name, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "groups", "used"),
-    [("group", ("Control", "AD"), 1), ("DX_GROUP", ("HC", "ASD"), 1), ("group", "AB", 2)],
+    [("group", ("Control.", "AD"), 1), ("DX_GROUP", ("HC", "ASD"), 1), ("group", "AB", 2)],
 )
 def test_a_column_that_names_the_healthy_is_a_diagnosis(name, groups, used, tmp_path, capsys):
     for scan in "ab":

@@ -1,6 +1,7 @@
 """Keeping the healthy subjects, since a model of normal ageing is trained on those."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -45,4 +46,4 @@ def is_healthy(name: str) -> bool:
 
 
 def _key(name: str) -> str:
-    return re.sub(r"[\s_-]", "", name.casefold())
+    return re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", name).casefold()).rstrip(".")
