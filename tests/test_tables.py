@@ -7,7 +7,7 @@ from hypothesis import given, strategies as st
 
 from kdbench.cells import parse_number
 from kdbench.errors import UserError
-from kdbench.tables import Column, read_table
+from kdbench.tables import Column, read_large_table, read_table
 
 COLUMNS = {"path": Column(["path"], required=True), "age": Column(["age"], required=True)}
 
@@ -73,3 +73,11 @@ def test_what_is_ambiguous_is_named(name, text, message, tmp_path):
     (tmp_path / name).write_text(text)
     with pytest.raises(UserError, match=message):
         read(tmp_path / name)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_large_table_under_empty_rows_and_a_title(end, tmp_path):
+    (tmp_path / "t.csv").write_bytes(end.join(["", "Résumé", "", "name,age", "a,1", ""]).encode())
+    columns = {name: Column([name], required=True) for name in ("name", "age")}
+    found = read_large_table(tmp_path / "t.csv", columns)
+    assert found.to_dict("index") == {5: {"name": "a", "age": "1"}}

@@ -11,6 +11,7 @@ from pathlib import Path, PureWindowsPath
 import pandas as pd
 
 from kdbench.errors import UserError
+from kdbench.user_files import is_file
 
 DATE_SPELLINGS = (
     "%d.%m.%Y",
@@ -75,6 +76,6 @@ def relative_file(table: Path, text: str) -> Path:
         # The table has come from another computer, with the folders that lay beside it.
         tails = (table.parent.joinpath(*windows.parts[at:]) for at in range(1, len(windows.parts)))
         folder = windows.parent.name
-        found = (tail for tail in tails if tail.exists() and tail.parent.name == folder)
+        found = (tail for tail in tails if is_file(tail) and tail.parent.name == folder)
         return next(found, table.parent / windows.as_posix())
     return table.parent / text.replace("\\", "/")

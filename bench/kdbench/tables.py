@@ -93,10 +93,14 @@ def read_large_table(path: Path, columns: Mapping[str, Column]) -> pd.DataFrame:
         return pd.DataFrame([r.cells for r in rows], [r.number for r in rows], dtype="category")
     text = read_text(path, MAX_LARGE_BYTES)
     for separator in SEPARATORS:
-        head = csv.reader(io.StringIO(text[:HEAD_CHARACTERS], ""), delimiter=separator)
-        for above, header in enumerate(itertools.islice(head, HEADER_ROWS)):
+        head, start = io.StringIO(text[:HEAD_CHARACTERS], ""), 0
+        rows = csv.reader(head, delimiter=separator)
+        for above, header in enumerate(itertools.islice(rows, HEADER_ROWS)):
             if positions := _positions(path, header, columns):
+                # pandas would miscount the rows to skip where they end in a lone carriage return.
+                text = text[start:]
                 return _parsed(path, text, separator, above, positions)
+            start = head.tell()
     raise _no_header(path, columns)
 
 
@@ -108,7 +112,6 @@ def _parsed(
         whole = pd.read_csv(
             io.BytesIO(text.encode()),
             sep=separator,
-            skiprows=above,
             header=None,
             dtype="category",
             na_filter=False,

@@ -8,6 +8,11 @@ from kdbench.errors import UserError
 MOST_TEXT_BYTES = 10**7
 
 
+def is_file(path: Path) -> bool:
+    """For a name out of a table. Path's own method raises on one that is too long."""
+    return os.path.isfile(path)  # noqa: PTH113
+
+
 def files_under(folder: Path) -> list[Path]:
     """Sorted, through links to folders, and without hidden files and folders."""
     files = []

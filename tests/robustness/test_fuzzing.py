@@ -10,7 +10,7 @@ from datetime import datetime
 import nibabel as nib
 import numpy as np
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import example, given, strategies as st
 
 from eeg import hollow_edf
 from kdbench.cells import parse_number, parse_times
@@ -94,6 +94,8 @@ def layout(request, tmp_path_factory):
     return task, folder, name, text
 
 
+@example(changes=[(28, 0, "x" * 300)])
+@example(changes=[(10, 0, "x" * 300)])
 @given(changes=edits)
 def test_a_datasets_tables(layout, changes):
     task, folder, name, text = layout

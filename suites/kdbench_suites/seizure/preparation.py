@@ -9,6 +9,7 @@ from kdbench.runner.cached import read_note
 from kdbench.runner.display import say
 from kdbench.runner.preparation import Preparation
 from kdbench.runner.task import OK
+from kdbench.user_files import is_file
 from kdbench_suites.seizure.cases import Case, NoTimeline
 from kdbench_suites.seizure.protocols import Split, split_timeline
 from kdbench_suites.seizure.recordings import files_of
@@ -32,7 +33,7 @@ class Assessed:
         case, timeline = self.case, self.timeline
         return {
             "case": case.name,
-            "files": sum(path.exists() for path in case.headers),
+            "files": sum(map(is_file, case.headers)),
             "hours": sum(header.seconds or 0 for header in case.headers.values()) / HOUR,
             "seizures": sum(len(entry.seizures) for entry in case.entries),
             "usable_seizures": len(timeline.usable) if timeline else 0,

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kdbench.errors import UnusableFile, reading
+from kdbench.user_files import is_file
 from kdbench_suites.seizure.montage import MissingChannels, montage
 from kdbench_suites.seizure.plain_edf import (
     BLOCK,
@@ -97,7 +98,7 @@ class Signal:
 
 def _open(path: Path, include: list[str] | None = None) -> Any:
     suffix = path.suffix.lower()
-    if not path.is_file():
+    if not is_file(path):
         raise UnusableFile("file not found")
     if suffix not in READERS:
         raise UnusableFile(f"its format is not one of {', '.join(READERS)}")

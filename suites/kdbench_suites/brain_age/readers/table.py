@@ -7,6 +7,7 @@ from kdbench.cells import fold_name, parse_number, relative_file
 from kdbench.errors import UserError
 from kdbench.runner.display import say
 from kdbench.tables import PERSON_SPELLINGS, Column, TableRow, header_of, read_table, spelling
+from kdbench.user_files import is_file
 from kdbench_suites.brain_age.readers.entry import SITE, Entry, subject_in
 from kdbench_suites.brain_age.readers.groups import GROUP, is_healthy
 
@@ -94,7 +95,7 @@ def _entry(table: Path, row: TableRow) -> Entry:
         if cells.get(name) == "":
             problem = f"no {name}: {where} has none"
     path = relative_file(table, cells["path"])
-    if not problem and not path.exists():
+    if not problem and not is_file(path):
         problem = f"file not found: see {where}"
     return Entry(
         path=path,

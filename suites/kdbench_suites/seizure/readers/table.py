@@ -1,5 +1,6 @@
 """A user's own recordings, with a table that has a row for each seizure."""
 
+import glob
 import os
 import re
 from collections import defaultdict
@@ -95,7 +96,8 @@ def _unlisted(entries: list[Entry], table: Path, lists_all: bool) -> list[Entry]
         cases[entry.path.parent].add(entry.case.casefold())
     listed, added = {entry.path for entry in entries}, []
     for folder, candidates in cases.items():
-        for file in sorted(folder.glob("[!.]*")):
+        # Path's own glob raises on a name that is too long.
+        for file in sorted(folder / name for name in glob.glob("*", root_dir=folder)):  # noqa: PTH207
             if file.suffix.lower() not in SUFFIXES or file in listed:
                 continue
             named = {case for case in candidates if _names(file, case)}
