@@ -94,8 +94,8 @@ def read_large_table(path: Path, columns: Mapping[str, Column]) -> pd.DataFrame:
     text = read_text(path, MAX_LARGE_BYTES)
     for separator in SEPARATORS:
         head, start = io.StringIO(text[:HEAD_CHARACTERS], ""), 0
-        rows = csv.reader(head, delimiter=separator)
-        for above, header in enumerate(itertools.islice(rows, HEADER_ROWS)):
+        grid = csv.reader(head, delimiter=separator)
+        for above, header in enumerate(itertools.islice(grid, HEADER_ROWS)):
             if positions := _positions(path, header, columns):
                 # pandas would miscount the rows to skip where they end in a lone carriage return.
                 text = text[start:]
