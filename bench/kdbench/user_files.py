@@ -6,11 +6,8 @@ from pathlib import Path
 from kdbench.errors import UserError
 
 MOST_TEXT_BYTES = 10**7
-
-
-def is_file(path: Path) -> bool:
-    """For a name out of a table. Path's own method raises on one that is too long."""
-    return os.path.isfile(path)  # noqa: PTH113
+# For names out of a table. Path's own methods raise on one that is too long.
+is_file, is_folder = os.path.isfile, os.path.isdir
 
 
 def files_under(folder: Path) -> list[Path]:

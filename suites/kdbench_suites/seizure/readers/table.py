@@ -1,6 +1,5 @@
 """A user's own recordings, with a table that has a row for each seizure."""
 
-import glob
 import os
 import re
 from collections import defaultdict
@@ -10,6 +9,7 @@ from kdbench.cells import parse_number, parse_times, relative_file
 from kdbench.errors import UserError
 from kdbench.runner.display import say
 from kdbench.tables import PERSON_SPELLINGS, Column, TableRow, read_table
+from kdbench.user_files import is_folder
 from kdbench_suites.seizure.readers.entry import Entry
 
 
@@ -96,8 +96,7 @@ def _unlisted(entries: list[Entry], table: Path, lists_all: bool) -> list[Entry]
         cases[entry.path.parent].add(entry.case.casefold())
     listed, added = {entry.path for entry in entries}, []
     for folder, candidates in cases.items():
-        # Path's own glob raises on a name that is too long.
-        for file in sorted(folder / name for name in glob.glob("*", root_dir=folder)):  # noqa: PTH207
+        for file in sorted(folder.glob("[!.]*")) if is_folder(folder) else ():
             if file.suffix.lower() not in SUFFIXES or file in listed:
                 continue
             named = {case for case in candidates if _names(file, case)}
