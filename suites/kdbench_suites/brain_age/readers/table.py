@@ -44,7 +44,7 @@ def read_own_table(table: Path) -> list[Entry]:
     if others:
         say(f"Columns of {table.name} that are not used: {', '.join(others)}")
     entries = [_entry(table, row) for row in rows]
-    if "subject" not in rows[0].cells:
+    if not all("subject" in row.cells or subject_in(row.cells["path"]) for row in rows):
         _refuse_hidden_people(table, entries, others)
     return entries
 
@@ -68,8 +68,6 @@ def _diagnosis_in(columns: dict[str, list[str]]) -> str | None:
 
 def _refuse_hidden_people(table: Path, entries: list[Entry], columns: dict[str, list[str]]) -> None:
     """A column that joins scans which would otherwise count as different people."""
-    if all(subject_in(str(entry.path)) for entry in entries):
-        return
     for name, cells in columns.items():
         people = {(c, e.subject or e.path) for c, e in zip(cells, entries, strict=True) if c}
         count = len({cell for cell, _ in people})
