@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The pinned torch has no build for Python 3.15.
+PINS = $(shell $(PYTHON) -c "import sys; print('-c constraints.txt' * (sys.version_info < (3, 15)))")
 
 .PHONY: install demo test test-integration test-gpu speed pins
 
@@ -8,8 +10,8 @@ install: .venv/installed
 # torch goes first, so that no other package pulls in a different build of it.
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt torch
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[mri,dev]"
+	$(BIN)/pip install --quiet $(PINS) "torch<2.16"
+	$(BIN)/pip install --quiet $(PINS) --editable ".[mri,dev]"
 	touch $@
 
 demo: install

@@ -24,7 +24,7 @@ from kdbench_suites.brain_age.simulator import simulate_cohort
 from kdbench_suites.seizure.simulator import simulate_patients
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "leaderboard/README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These need the network, a cluster or a browser. Their options are checked here, and other tests
 # run them against servers of their own.
 ONLY_PARSED = {"download", "ui", "--slurm"}
