@@ -1,5 +1,6 @@
 """Skull stripping, with deepbet (Fisch et al. 2024)."""
 
+import warnings
 from functools import cache
 from typing import Any
 
@@ -49,8 +50,11 @@ def _extractor() -> Any:
     import torch
     from deepbet import BrainExtraction
 
-    extractor = BrainExtraction(no_gpu=True)
-    # This keeps the maps in oneDNN's layout between layers, and pools them there.
-    for network in (extractor.model, extractor.bbox_model):
-        network.forward = torch.jit.optimize_for_inference(network).forward
+    with warnings.catch_warnings():
+        # deepbet's weights come only as TorchScript, which a user can do nothing about.
+        warnings.filterwarnings("ignore", r"`torch\.jit\.")
+        extractor = BrainExtraction(no_gpu=True)
+        # This keeps the maps in oneDNN's layout between layers, and pools them there.
+        for network in (extractor.model, extractor.bbox_model):
+            network.forward = torch.jit.optimize_for_inference(network).forward
     return extractor
