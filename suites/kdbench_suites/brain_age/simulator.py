@@ -55,7 +55,7 @@ def _brain(subject: int, visit: int, age: float) -> NDArray[np.float64]:
     scanner = np.random.default_rng([subject, 2, visit])
     image = ndimage.gaussian_filter(tissue, 0.5) + scanner.normal(0, 0.05, shape)
     brain = radius < 1
-    return np.where(brain, (image - image[brain].mean()) / image[brain].std(), 0)
+    return np.asarray(np.where(brain, (image - image[brain].mean()) / image[brain].std(), 0))
 
 
 def _save(volume: NDArray[np.float64], path: Path) -> None:

@@ -41,7 +41,7 @@ class PooledBlock(nn.Sequential):
         pays = convolution.in_channels == 1 or size > PIECE_VALUES
         if pays and on_plain_cpu(input) and (norm.training or not torch.is_grad_enabled()):
             weights = convolution.weight, norm.weight, norm.bias
-            return cast(Tensor, _Pieces.apply(input, *weights, norm))  # type: ignore[no-untyped-call]
+            return cast(Tensor, _Pieces.apply(input, *weights, norm))  # type: ignore[no-untyped-call, unused-ignore]
         return cast(Tensor, super().forward(input))  # type: ignore[no-untyped-call]
 
 

@@ -44,7 +44,7 @@ def preprocess(scan: Scan) -> Registered:
     )
     voxels, mask = scan.voxels[box], mask[box]
     # N4 takes logarithms, so intensities have to be positive.
-    voxels = np.where(mask, voxels - min(voxels[mask].min(), 0), 0)
+    voxels = np.where(mask, voxels - voxels[mask].min(initial=0), 0)
     outline = _image(mask, scan.axes)
     try:
         brain = _blur_to_grid(_correct_bias(_image(voxels / voxels.max(), scan.axes), outline))
