@@ -6,7 +6,7 @@ import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
@@ -48,10 +48,16 @@ class TableRow:
     number: int
     # Stripped text for the columns that the table has. "n/a" and the like are empty.
     cells: dict[str, str]
+    # If asked for, the same for its other columns, by the names that occur once in its header.
+    others: dict[str, str] = field(default_factory=dict)
 
 
 def read_table(
-    path: Path, columns: Mapping[str, Column], missing: Sequence[str] = MISSING
+    path: Path,
+    columns: Mapping[str, Column],
+    missing: Sequence[str] = MISSING,
+    *,
+    others: bool = False,
 ) -> list[TableRow]:
     """The rows under the first header that has every required column."""
     check_size(path, MAX_BYTES, NoSuchTable)
@@ -59,7 +65,7 @@ def read_table(
         found = [
             rows
             for grid in _grids(path)
-            if (rows := _rows(path, grid, columns, missing)) is not None
+            if (rows := _rows(path, grid, columns, missing, others)) is not None
         ]
     except (CalamineError, csv.Error) as error:
         raise NoSuchTable(f"{path} cannot be read as a table: {error}.") from None
@@ -172,7 +178,7 @@ def _cell_text(cell: object) -> str:
 
 
 def _rows(
-    path: Path, grid: Grid, columns: Mapping[str, Column], missing: Sequence[str]
+    path: Path, grid: Grid, columns: Mapping[str, Column], missing: Sequence[str], others: bool
 ) -> list[TableRow] | None:
     numbered = ((number, [cell.strip() for cell in row]) for number, row in enumerate(grid, 1))
     for number, header in numbered:
@@ -181,6 +187,7 @@ def _rows(
         if (positions := _positions(path, header, columns)) is None:
             continue
         rows, cells = [], header
+        wanted = positions, _unmatched(header, positions) if others else {}
         for number, cells in numbered:
             if any(cells[len(header) :]):
                 raise UserError(
@@ -191,11 +198,21 @@ def _rows(
                 header
             )
             if any(padded) and cells != header:
-                rows.append(TableRow(number, {n: padded[at] for n, at in positions.items()}))
+                found = ({name: padded[at] for name, at in own.items()} for own in wanted)
+                rows.append(TableRow(number, *found))
         if cells:
             raise UserError(f"Row {number} of {path} opens a quote that is never closed.")
         return rows
     return None
+
+
+def _unmatched(header: list[str], positions: dict[str, int]) -> dict[str, int]:
+    keys = list(map(spelling, header))
+    return {
+        header[at]: at
+        for at, key in enumerate(keys)
+        if key and keys.count(key) == 1 and at not in positions.values()
+    }
 
 
 def _positions(

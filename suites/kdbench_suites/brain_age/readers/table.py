@@ -6,7 +6,7 @@ from pathlib import Path
 from kdbench.cells import fold_name, parse_number, relative_file
 from kdbench.errors import UserError
 from kdbench.runner.display import say
-from kdbench.tables import PERSON_SPELLINGS, Column, TableRow, header_of, read_table, spelling
+from kdbench.tables import PERSON_SPELLINGS, Column, TableRow, read_table, spelling
 from kdbench.user_files import is_file
 from kdbench_suites.brain_age.readers.entry import SITE, Entry, subject_in
 from kdbench_suites.brain_age.readers.groups import GROUP, is_healthy
@@ -34,10 +34,10 @@ YEARS = re.compile(r"(?<=\d)\s*(y|yrs?|years?)$", re.IGNORECASE)
 
 
 def read_own_table(table: Path) -> list[Entry]:
-    rows = read_table(table, COLUMNS)
+    rows = read_table(table, COLUMNS, others=True)
     if not rows:
         raise UserError(f"{table} has a header, but no rows.")
-    others = _other_columns(table)
+    others = {name: [row.others[name] for row in rows] for name in rows[0].others}
     if "diagnosis" not in rows[0].cells and (name := _diagnosis_in(others)):
         for row, group in zip(rows, others.pop(name), strict=True):
             row.cells["diagnosis"] = group
@@ -47,18 +47,6 @@ def read_own_table(table: Path) -> list[Entry]:
     if not all("subject" in row.cells or subject_in(row.cells["path"]) for row in rows):
         _refuse_hidden_people(table, entries, others)
     return entries
-
-
-def _other_columns(table: Path) -> dict[str, list[str]]:
-    """The cells under each name in the header that plays no part."""
-    header = header_of(table, COLUMNS)
-    keys = list(map(spelling, header))
-    taken = {next((s for s in own.spellings if s in keys), "") for own in COLUMNS.values()}
-    names = [n for n, key in zip(header, keys, strict=True) if key and keys.count(key) == 1]
-    names = [name for name in names if spelling(name) not in taken]
-    wanted = {f"other {name}": Column([spelling(name)]) for name in names}
-    rows = read_table(table, COLUMNS | wanted) if names else []
-    return {name: [row.cells[f"other {name}"] for row in rows] for name in names}
 
 
 def _diagnosis_in(columns: dict[str, list[str]]) -> str | None:
